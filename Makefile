@@ -35,7 +35,7 @@ install: $(VENV)/.installed-dev
 
 # Rewrite this folder's project files after a setting or the template has changed.
 params:
-	"$(BIN)/python" -m citydesk.ops.scaffold
+	"$(BIN)/python" -m citydesk.project.scaffold
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv "$(VENV)"

@@ -18,39 +18,39 @@ from citydesk.data.log import Log
 from citydesk.data.segments import plan_segments
 from citydesk.data.tables import DAY
 from citydesk.data.windows import cut_windows
-from citydesk.evaluation import live
-from citydesk.evaluation.contest import trending_entry
+from citydesk.evaluation import replay as live
+from citydesk.evaluation.holdout import trending_entry
 from citydesk.evaluation.metrics import per_question
 from citydesk.evaluation.significance import paired_ratio
-from citydesk.experts.panel import Panel
-from citydesk.experts.retrieval import Retriever
 from citydesk.experts.sasrec.training import fit_sasrec, keep_helpful_heads
-from citydesk.experts.stream import Stream
 from citydesk.experts.trending import HALF_LIVES
+from citydesk.fusion.features import FeatureExtractor
 from citydesk.fusion.gated_training import fit_gated, gather_lessons
 from citydesk.fusion.settings import Family
-from citydesk.ops.params import Params
+from citydesk.project.params import Params
 from citydesk.recommender.kinds import live_experts
+from citydesk.stream.retrieval import Retriever
+from citydesk.stream.stream import Stream
 
 DAYS, QUESTIONS = (1, 3, 5), 15_000
 
 
 def train(log, windows, params):
-    """The whole panel, and a ranker for each variant."""
+    """The whole extractor, and a ranker for each variant."""
     past = log.before(windows.fusion)
     heads = tuple(plan_segments(past, params.segments).kept)[1:]
     trunk = fit_sasrec(past, params.experts.sasrec, heads=heads)
     trunk = keep_helpful_heads(trunk, log.select(log.rows(windows.span("fusion"))))
 
-    def panel(*without):
-        return Panel(Retriever(), live_experts(trunk, log.context_columns, without))
+    def extractor(*without):
+        return FeatureExtractor(Retriever(), live_experts(trunk, log.context_columns, without))
 
-    whole = panel()
+    whole = extractor()
     rows = live.pick_questions(log, windows.span("fusion"), params.fusion.gated.questions)
     lessons = gather_lessons(live.lessons(log, rows, whole), len(rows))
     rankers = {"nothing": fit_gated(lessons, params.fusion.gated)}
     for family in get_args(Family):
-        signals = panel(family).signals
+        signals = extractor(family).signals
         kept = [i for i, name in enumerate(whole.signals + whole.opinions) if name in signals]
         columns = {name: getattr(lessons, name)[..., kept] for name in ("x", "mean", "scale")}
         rankers[family] = fit_gated(
@@ -68,12 +68,12 @@ def main():
     clicks, until = pd.read_parquet(arguments.clicks), pd.Timestamp(arguments.until, tz="UTC")
     log = Log.from_frames(clicks, pd.read_parquet(arguments.articles), params.experts.context)
     windows = cut_windows(clicks[clicks["time"] < until], params.windows)
-    panel, rankers = train(log, windows, params)
+    extractor, rankers = train(log, windows, params)
 
     spans = [(windows.end + (day - 1) * DAY, windows.end + day * DAY) for day in DAYS]
     rows = np.concatenate([live.pick_questions(log, span, QUESTIONS) for span in spans])
     rows = rows[log.returning()[rows]]
-    entries = {name: (panel, ranker) for name, ranker in rankers.items()}
+    entries = {name: (extractor, ranker) for name, ranker in rankers.items()}
     entries |= {half_life: trending_entry(half_life) for half_life in HALF_LIVES}
     answers = live.replay(Stream(log.catalogue.unobserved()), log, rows, entries)
     mrr = {name: per_question(answered.ranks, "mrr_at_10") for name, answered in answers.items()}

@@ -23,9 +23,9 @@ from startup import COMMANDS, REPEATS
 import citydesk
 from citydesk.data.log import Log
 from citydesk.data.tables import timestamp
-from citydesk.evaluation.live import pick_questions, replay_ranks
-from citydesk.experts.learning import one_thread
-from citydesk.ops.project import Project
+from citydesk.evaluation.replay import pick_questions, replay_ranks
+from citydesk.networks import one_thread
+from citydesk.project.folder import Project
 
 SINGLES, MANY, QUESTIONS, MILLION = 2_000, 20_000, 100_000, 1_000_000
 

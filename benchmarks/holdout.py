@@ -11,15 +11,15 @@ import pandas as pd
 
 from citydesk.data.log import Log
 from citydesk.data.tables import NEVER
-from citydesk.evaluation import live
-from citydesk.evaluation.contest import trending_entry
+from citydesk.evaluation import replay as live
+from citydesk.evaluation.holdout import trending_entry
 from citydesk.evaluation.leaderboard import slices
 from citydesk.evaluation.metrics import accuracy, per_question
 from citydesk.evaluation.questions import describe_questions
 from citydesk.evaluation.significance import paired_ratio
-from citydesk.experts.stream import Stream
 from citydesk.experts.trending import HALF_LIVES
 from citydesk.recommender.bundle import load_bundle
+from citydesk.stream.stream import Stream
 
 COLUMNS = ["dimension", "slice", "questions", "mrr_at_10", "mrr_ratio", "ratio_low", "ratio_high"]
 
@@ -37,7 +37,7 @@ def main():
     rows = live.pick_questions(log, (model.as_of + 1, NEVER), arguments.questions)
     questions = describe_questions(log, rows).assign(window="later")
     entries = {half_life: trending_entry(half_life) for half_life in HALF_LIVES}
-    entries["model"] = model.panel.fresh(), model.fusion
+    entries["model"] = model.extractor.fresh(), model.fusion
     answers = live.replay(Stream(log.catalogue.unobserved()), log, rows, entries)
 
     asked = questions["returning"].to_numpy()

@@ -17,9 +17,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from citydesk.data.sources import ingest
-from citydesk.data.sources.settings import SourceSettings
 from citydesk.data.tables import DAY
+from citydesk.ingest.ingestion import ingest
+from citydesk.ingest.settings import SourceSettings
 
 ARTICLES = 30_000
 ROWS_PER_READER = 10

@@ -16,7 +16,7 @@ import psutil
 
 import citydesk
 from citydesk.data.tables import timestamp
-from citydesk.ops.project import Project
+from citydesk.project.folder import Project
 
 PAGE = 20_000
 

@@ -11,10 +11,10 @@ from measure import Row, show
 
 from citydesk.data.log import Log
 from citydesk.data.synthetic import newspaper
-from citydesk.experts.learning import one_thread
 from citydesk.experts.sasrec.examples import RIVALS, Examples
 from citydesk.experts.sasrec.training import fit_sasrec
 from citydesk.experts.settings import SASRecSettings
+from citydesk.networks import one_thread
 
 SIDE = 2048
 

@@ -28,7 +28,7 @@ import pandas as pd
 import psutil
 import uvloop
 
-from citydesk.ops.project import Project
+from citydesk.project.folder import Project
 
 TOKEN = secrets.token_hex()
 WARM_UP = 500

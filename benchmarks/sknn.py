@@ -19,10 +19,10 @@ from measure import Memory, Row, show
 
 from citydesk.data.log import Log
 from citydesk.data.tables import DAY
-from citydesk.experts.panel import Panel
 from citydesk.experts.settings import SKNNSettings
 from citydesk.experts.sknn import SKNN
-from citydesk.experts.stream import MOST_QUESTIONS, Stream
+from citydesk.fusion.features import FeatureExtractor
+from citydesk.stream.stream import MOST_QUESTIONS, Stream
 
 PLAIN = Path(__file__).parents[1] / "tests" / "core" / "plain.py"
 CLICKS, QUESTIONS, REPEATS = 500_000, 1_000, 3
@@ -54,8 +54,8 @@ def sessions(log):
 
 def ask_ours(train, readers, answers, settings):
     sknn, stream = SKNN(settings), Stream(train.catalogue)
-    for stretch in stream.play(train):
-        Panel(None, [sknn]).replay(stretch)
+    for batch in stream.play(train):
+        FeatureExtractor(None, [sknn]).replay(batch)
     candidates = np.full((len(answers), max(map(len, answers))), -1, np.int32)
     expected = np.full(candidates.shape, np.nan)
     for row, answer in enumerate(answers):
@@ -66,8 +66,8 @@ def ask_ours(train, readers, answers, settings):
     def ask(step):
         for start in range(0, len(readers), step):
             some = np.s_[start : start + step]
-            stretch = stream.ask(readers[some], now[some], context[some], ())
-            sknn.replay(stretch, candidates[some], scores[:, some])
+            batch = stream.ask(readers[some], now[some], context[some], ())
+            sknn.replay(batch, candidates[some], scores[:, some])
 
     for manner, step in MANNERS.items():
         scores.fill(0)

@@ -5,8 +5,8 @@ import pytest
 from filelock import FileLock
 from projects import TINY, citydesk, copy_project, settings
 
-from citydesk.ops.environment import quieten
-from citydesk.ops.project import Project
+from citydesk.environment import quieten
+from citydesk.project.folder import Project
 
 # The tests run side by side, and none may touch a developer's own servers.
 os.environ.setdefault("OMP_NUM_THREADS", "1")

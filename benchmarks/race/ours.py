@@ -10,7 +10,7 @@ from citydesk.data.log import Log
 from citydesk.data.vocabulary import Vocabulary
 from citydesk.experts.sasrec.training import fit_sasrec
 from citydesk.experts.settings import SASRecSettings
-from citydesk.experts.stream import Stream
+from citydesk.stream.stream import Stream
 
 READERS_AT_ONCE = 500
 

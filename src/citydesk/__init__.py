@@ -17,11 +17,11 @@ def load(model: str | Path | None = None) -> "Recommender":
     Inside a project, the model knows that project's readers and follows its editorial.yaml.
     A folder belongs to the project that holds it, and a URI to the one around the current folder.
     """
-    from citydesk.ops.loading import bundle_at, is_uri, load_folder
-    from citydesk.ops.params import Params, load_params
-    from citydesk.ops.project import Project
-    from citydesk.ops.store import Store
+    from citydesk.project.folder import Project
+    from citydesk.project.params import Params, load_params
     from citydesk.serving.snapshot import honour_removals
+    from citydesk.tracking.loading import bundle_at, is_uri, load_folder
+    from citydesk.tracking.store import TrackingStore
 
     folder = None if model is None or is_uri(model) else Path(model).expanduser()
     project = Project.around(folder)
@@ -31,11 +31,13 @@ def load(model: str | Path | None = None) -> "Recommender":
     else:
         uri = str(model or f"models:/{params.tracking.model}@champion")
         needs_store = uri.startswith(("models:", "runs:", "mlflow-artifacts:"))
-        store = Store.of(project, params.tracking) if needs_store else Store("", None)
+        store = (
+            TrackingStore.of(project, params.tracking) if needs_store else TrackingStore("", None)
+        )
         with bundle_at(store, uri) as bundle:
             loaded = load_folder(project, bundle)
     if project:
-        from citydesk.recommender.editorial import EditorialFile
+        from citydesk.editorial.editorial import EditorialFile
 
         loaded.editorial = EditorialFile(project.editorial)
         honour_removals(loaded, project.home, params.serving)

@@ -14,7 +14,7 @@ _CONFIG: Any = numba.config
 def _cache_folder() -> str:
     # numba notices a change in a function's own file, but not in the functions that it calls.
     digest = hashlib.sha256()
-    for file in sorted(Path(__file__).parent.glob("experts/**/*.py")):
+    for file in sorted(Path(__file__).parent.rglob("*.py")):
         source = file.read_bytes()
         if b"@compiled" in source or b"@inlined" in source:
             digest.update(source)

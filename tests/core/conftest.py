@@ -4,17 +4,17 @@ from core.world import CONTEXT, SMALL, at, awkward_newspaper, every_expert, micr
 
 from citydesk.data.log import Log
 from citydesk.data.segments import LOCALITY_SEGMENTS, Segment
-from citydesk.evaluation import live
-from citydesk.experts.panel import Panel
-from citydesk.experts.retrieval import Retriever
+from citydesk.evaluation import replay as live
 from citydesk.experts.sasrec.training import fit_sasrec
 from citydesk.experts.sknn import SKNN
-from citydesk.experts.stream import Stream
 from citydesk.experts.trending import Trending
+from citydesk.fusion.features import FeatureExtractor
 from citydesk.fusion.gated_training import fit_gated, gather_lessons
 from citydesk.fusion.settings import GatedSettings
 from citydesk.recommender.kinds import live_experts
 from citydesk.recommender.recommender import About, Recommender
+from citydesk.stream.retrieval import Retriever
+from citydesk.stream.stream import Stream
 
 
 @pytest.fixture(scope="session")
@@ -66,23 +66,23 @@ def experts(train, trunk):
 
 
 @pytest.fixture(scope="session")
-def panel(experts):
-    return Panel(Retriever(50), [expert for kind in experts.values() for expert in kind])
+def extractor(experts):
+    return FeatureExtractor(Retriever(50), [expert for kind in experts.values() for expert in kind])
 
 
 @pytest.fixture(scope="session")
-def gated(log, panel):
+def gated(log, extractor):
     rows = live.pick_questions(log, (micro(at(days=2)), micro(at(days=3))), 600)
-    lessons = gather_lessons(live.lessons(log, rows, panel), len(rows))
+    lessons = gather_lessons(live.lessons(log, rows, extractor), len(rows))
     return fit_gated(lessons, GatedSettings(width=16, epochs=1))
 
 
 @pytest.fixture(scope="session")
-def weights(frames, log, panel, gated):
+def weights(frames, log, extractor, gated):
     """A gated ranker over every expert. It is shared, so use `fresh` or the fixtures below."""
     stream = Stream(Log.from_frames(frames[0][:0], frames[1]).catalogue)
     about = About(fusion="gated", fitted_until=micro(at(days=3)))
-    return Recommender(panel.fresh(), gated, stream, log.context_columns, about)
+    return Recommender(extractor.fresh(), gated, stream, log.context_columns, about)
 
 
 @pytest.fixture

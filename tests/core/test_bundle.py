@@ -10,11 +10,11 @@ from core.world import all_lists, assert_same_lists, untrained
 from safetensors.numpy import load_file
 
 from citydesk.errors import CitydeskError
-from citydesk.experts.part import Part
 from citydesk.experts.sknn import SKNN
-from citydesk.experts.storage import FORMAT, save_parts
 from citydesk.experts.trending import Trending
 from citydesk.recommender.bundle import load_bundle, save_bundle
+from citydesk.recommender.storage import FORMAT, save_components
+from citydesk.stream.component import Component
 
 FILES = ["arrays.safetensors", "catalogue.parquet", "manifest.json"]
 
@@ -95,7 +95,7 @@ def test_a_newer_format_asks_for_an_upgrade(folder):
 
 
 def test_an_unknown_kind_of_part_is_named(folder, monkeypatch):
-    monkeypatch.delitem(Part.kinds, "SKNN")
+    monkeypatch.delitem(Component.kinds, "SKNN")
     with pytest.raises(CitydeskError, match="unknown kind 'SKNN'"):
         load_bundle(folder)
 
@@ -103,7 +103,7 @@ def test_an_unknown_kind_of_part_is_named(folder, monkeypatch):
 def test_what_is_not_a_bundle_is_refused(tmp_path):
     with pytest.raises(CitydeskError, match="no bundle at"):
         load_bundle(tmp_path / "nowhere")
-    save_parts([Trending(10), SKNN()], tmp_path)
+    save_components([Trending(10), SKNN()], tmp_path)
     with pytest.raises(CitydeskError, match="not a bundle"):
         load_bundle(tmp_path)
 
@@ -115,7 +115,7 @@ def test_saving_replaces_a_bundle_and_nothing_else(folder, tmp_path):
         with pytest.raises(CitydeskError, match="a folder of its own"):
             save_bundle(model, taken)
     save_bundle(model, folder)
-    assert load_bundle(folder).panel.signals == model.panel.signals
+    assert load_bundle(folder).extractor.signals == model.extractor.signals
     assert (notes.read_text(), set(tmp_path.iterdir())) == ("mine", {folder, notes})
 
 
@@ -123,7 +123,7 @@ def test_a_save_that_fails_leaves_the_old_bundle(folder, monkeypatch):
     def disk_full(*_):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr("citydesk.experts.storage.save_file", disk_full)
+    monkeypatch.setattr("citydesk.recommender.storage.save_file", disk_full)
     with pytest.raises(OSError, match="No space"):
         save_bundle(untrained(Trending(5)), folder)
     assert len(load_bundle(folder).recommend()) == 10

@@ -15,17 +15,17 @@ from citydesk.data.segments import GLOBAL, LOCALITY_SEGMENTS, Segment
 from citydesk.data.tables import MINUTE, NEVER
 from citydesk.data.windows import Windows
 from citydesk.errors import CitydeskError
-from citydesk.evaluation import live
+from citydesk.evaluation import replay as live
 from citydesk.evaluation.beyond import beyond_accuracy
-from citydesk.evaluation.contest import Contest, live_heat, paper_heat, trending_entry
+from citydesk.evaluation.holdout import Contest, live_heat, paper_heat, trending_entry
 from citydesk.evaluation.leaderboard import leaderboard, slices
+from citydesk.evaluation.objective import objective, tuning_task
 from citydesk.evaluation.questions import describe_questions
-from citydesk.evaluation.tuning import objective, tuning_task
-from citydesk.experts.panel import Panel
-from citydesk.experts.retrieval import Retriever
 from citydesk.experts.sasrec.training import fit_sasrec
-from citydesk.experts.stream import Stream
+from citydesk.fusion.features import FeatureExtractor
 from citydesk.fusion.fusion import MeanRank
+from citydesk.stream.retrieval import Retriever
+from citydesk.stream.stream import Stream
 
 EDGES = dict(train=0, fusion=2, validation=3, test=4, end=6)  # noqa: C408
 WINDOWS = Windows(**{window: micro(at(days=day)) for window, day in EDGES.items()})
@@ -37,8 +37,8 @@ def contest(log):
 
 
 @pytest.fixture(scope="module")
-def heat(contest, panel, gated):
-    return live_heat(contest, panel.fresh(), {"gated": gated})
+def heat(contest, extractor, gated):
+    return live_heat(contest, extractor.fresh(), {"gated": gated})
 
 
 def trending_answers(log, rows, half_life=60):
@@ -180,8 +180,8 @@ def test_insights_are_json_and_name_no_reader(heat):
 def test_a_segments_expert_is_compared_with_the_global_one_held_to_its_segment(contest, train):
     general = fit_sasrec(train, SMALL)
     local = fit_sasrec(train, SMALL, segment=LOCALITY_SEGMENTS[0])
-    panel = Panel(Retriever(50), [general, local])
-    heat = paper_heat(contest, panel, {"mean_rank": MeanRank(panel.signals)})
+    extractor = FeatureExtractor(Retriever(50), [general, local])
+    heat = paper_heat(contest, extractor, {"mean_rank": MeanRank(extractor.signals)})
     assert {"mean_rank", "sasrec_global", "sasrec_local", "markov"} <= set(heat.answers)
     (gain,) = heat.insights["segment_experts"]
     asked = contest.questions.query("returning and window == 'test' and locality == 'local'")

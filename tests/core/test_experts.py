@@ -8,11 +8,11 @@ import pytest
 from core.world import CONTEXT, EXPERT_KINDS, ask_now, assert_close, scored, whole_catalogue
 
 from citydesk.data.log import Log
-from citydesk.experts import stream as streams
-from citydesk.experts.panel import Panel
-from citydesk.experts.part import Part
-from citydesk.experts.storage import load_parts, save_parts
-from citydesk.experts.stream import Stream
+from citydesk.fusion.features import FeatureExtractor
+from citydesk.recommender.storage import load_components, save_components
+from citydesk.stream import stream as streams
+from citydesk.stream.component import Component
+from citydesk.stream.stream import Stream
 
 
 @pytest.fixture(params=EXPERT_KINDS)
@@ -31,32 +31,32 @@ def candidates(log, rows):
 
 
 def shown(expert, log):
-    stream, panel = Stream(log.catalogue.unobserved()), Panel(None, [expert])
-    for stretch in stream.play(log):
-        panel.replay(stretch)
+    stream, extractor = Stream(log.catalogue.unobserved()), FeatureExtractor(None, [expert])
+    for batch in stream.play(log):
+        extractor.replay(batch)
     return stream
 
 
 def final_scores(expert, stream, log):
     """The whole catalogue, for the readers of the last clicks."""
-    stretch = ask_now(stream, log.reader[-20:], log)
-    return Panel(None, [expert]).score(stretch, whole_catalogue(log, 20)).scores
+    batch = ask_now(stream, log.reader[-20:], log)
+    return FeatureExtractor(None, [expert]).score(batch, whole_catalogue(log, 20)).scores
 
 
-def test_signals_are_named_once_each(panel):
-    assert len(set(panel.signals)) == len(panel.signals)
-    assert all(all(signal.partition(":")) for signal in panel.signals)
+def test_signals_are_named_once_each(extractor):
+    assert len(set(extractor.signals)) == len(extractor.signals)
+    assert all(all(signal.partition(":")) for signal in extractor.signals)
 
 
 def test_it_fills_every_place_and_only_an_abstainer_with_nan(alike, log, rows, candidates):
     for expert in alike:
         asked = 0
-        for stretch in Stream(log.catalogue.unobserved()).play(log, rows):
-            places = candidates[asked : asked + len(stretch.asked)]
+        for batch in Stream(log.catalogue.unobserved()).play(log, rows):
+            places = candidates[asked : asked + len(batch.asked)]
             out = np.full((len(expert.signals), *places.shape), np.inf, np.float32)
-            if stretch.new_day:
-                expert.turn_day(stretch.new_day)
-            expert.replay(stretch, places, out)
+            if batch.new_day:
+                expert.turn_day(batch.new_day)
+            expert.replay(batch, places, out)
             # Empty places count too: a network multiplies them by zero, which leaves a NaN.
             assert not np.isinf(out).any()
             assert expert.abstains or not np.isnan(out).any()
@@ -104,11 +104,11 @@ def test_it_survives_a_file_and_a_copy(alike, log, tmp_path):
     for expert in alike:
         stream = shown(expert, log)
         expected = final_scores(expert, stream, log)
-        save_parts([expert], tmp_path)
-        (loaded,), _ = load_parts(tmp_path)
+        save_components([expert], tmp_path)
+        (loaded,), _ = load_components(tmp_path)
         if expert.holds_readers:
             assert loaded.state() == expert.state() == {}
-            Panel(None, [loaded]).replay(stream.remembered())
+            FeatureExtractor(None, [loaded]).replay(stream.remembered())
         assert_close(final_scores(loaded, stream, log), expected)
         assert_close(final_scores(copy.deepcopy(expert), stream, log), expected)
 
@@ -116,7 +116,7 @@ def test_it_survives_a_file_and_a_copy(alike, log, tmp_path):
 def test_its_description_is_strict_json(alike):
     for expert in alike:
         described = json.loads(json.dumps(expert.describe(), allow_nan=False))
-        assert Part.build(described, expert.weights).signals == expert.signals
+        assert Component.build(described, expert.weights).signals == expert.signals
 
 
 def test_it_answers_strangers_about_articles_added_after_the_last_click(alike, clicks, articles):
@@ -125,7 +125,7 @@ def test_it_answers_strangers_about_articles_added_after_the_last_click(alike, c
         stream, known = shown(expert, log), len(log.catalogue)
         fresh = articles.assign(article_id="new-" + articles["article_id"], category="Unheard of")
         stream.catalogue.update(fresh)
-        stretch = ask_now(stream, [-1, log.reader[-1]], log)
+        batch = ask_now(stream, [-1, log.reader[-1]], log)
         new = np.tile(np.arange(known, len(stream.catalogue), dtype=np.int32), (2, 1))
-        scores = Panel(None, [expert]).score(stretch, new).scores
+        scores = FeatureExtractor(None, [expert]).score(batch, new).scores
         assert (np.isfinite(scores) | (np.isnan(scores) & expert.abstains)).all()

@@ -6,10 +6,10 @@ from core.world import all_lists, assert_same_lists, clicks_of, micro, replayed,
 
 from citydesk.data.log import Log
 from citydesk.data.tables import DAY
-from citydesk.evaluation import live
-from citydesk.experts import stream
+from citydesk.evaluation import replay as live
 from citydesk.experts.trending import Trending
 from citydesk.recommender.bundle import load_bundle, save_bundle
+from citydesk.stream import stream
 
 DAYS, REGULARS = 40, ["regular-0", "regular-1", "stranger"]
 
@@ -81,7 +81,7 @@ def test_expiry_is_the_same_in_pieces_and_across_a_save(forgetful, weights, tmp_
 def test_replay_offers_nothing_that_has_retired(forgetful, weights):
     log = Log.from_frames(daily(), None).with_context(weights.context)
     rows = live.pick_questions(log, (log.time[-1] - DAY // 2, 2**62), 100)
-    candidates = replayed(log, rows, weights.panel).candidates
+    candidates = replayed(log, rows, weights.extractor).candidates
     retired = log.catalogue.ids.find(sorted(set(daily(range(20))["article_id"]) - {"classic"}))
     assert (candidates[:, :20] >= 0).all()
     assert not set(candidates.ravel()) & set(retired)

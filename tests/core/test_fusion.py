@@ -9,12 +9,12 @@ from scipy.stats import rankdata
 
 from citydesk.errors import CitydeskError
 from citydesk.evaluation.metrics import ranks_of
-from citydesk.experts.panel import Sheet
 from citydesk.experts.popularity import SHARES
 from citydesk.experts.taste import MOMENT
-from citydesk.fusion.fusion import Alone, MeanRank
+from citydesk.fusion.examples import joined
+from citydesk.fusion.features import Features
+from citydesk.fusion.fusion import MeanRank, SingleSignal
 from citydesk.fusion.gated_training import fit_gated, gather_lessons
-from citydesk.fusion.lessons import joined
 from citydesk.fusion.mlp import fit_mlp
 from citydesk.fusion.settings import GatedSettings, MLPSettings
 
@@ -33,19 +33,19 @@ def planted(seed, tell=None, questions=1500):
     context = np.zeros((questions, 1), np.int32)
     (context if tell == "context" else moment)[:, 0] = right
     own = np.where(candidates >= 0, scores[right, np.arange(questions)], -np.inf)
-    return Sheet(SIGNALS, SIGNALS, scores, candidates, moment, context), own.argmax(1)
+    return Features(SIGNALS, SIGNALS, scores, candidates, moment, context), own.argmax(1)
 
 
-def hit_rate(fusion, sheet, targets):
-    return (ranks_of(fusion.score(sheet), sheet.candidates, targets) == 1).mean()
+def hit_rate(fusion, features, targets):
+    return (ranks_of(fusion.score(features), features.candidates, targets) == 1).mean()
 
 
-def mlp_of(sheet, targets, seed=0):
-    return fit_mlp(*joined([(sheet, targets)]), SIGNALS, MLPSettings(width=16), seed)
+def mlp_of(features, targets, seed=0):
+    return fit_mlp(*joined([(features, targets)]), SIGNALS, MLPSettings(width=16), seed)
 
 
-def gated_of(sheet, targets, seed=0):
-    lessons = gather_lessons([(sheet, targets)], len(sheet))
+def gated_of(features, targets, seed=0):
+    lessons = gather_lessons([(features, targets)], len(features))
     return fit_gated(lessons, GatedSettings(width=16, epochs=6), seed)
 
 
@@ -56,11 +56,11 @@ def fusions():
 
 @pytest.mark.parametrize("seed", range(5))
 def test_mean_rank_equals_scipy(seed):
-    sheet, _ = planted(seed, questions=30)
-    sheet = replace(sheet, scores=sheet.scores.round(0))  # ties
-    ours = MeanRank(SIGNALS).score(sheet)
-    for question, listed in enumerate(sheet.candidates >= 0):
-        scores = sheet.scores[:, question, listed]
+    features, _ = planted(seed, questions=30)
+    features = replace(features, scores=features.scores.round(0))  # ties
+    ours = MeanRank(SIGNALS).score(features)
+    for question, listed in enumerate(features.candidates >= 0):
+        scores = features.scores[:, question, listed]
         ranks = np.nan_to_num(rankdata(-scores, "max", axis=1, nan_policy="omit"), nan=listed.sum())
         assert_close(-ours[question, listed], ranks.mean(0))
 
@@ -73,53 +73,53 @@ def test_a_trained_fusion_finds_the_expert_who_is_right(fusions, name):
 
 @pytest.mark.parametrize("tell", ["moment", "context"])
 def test_the_gate_learns_whom_to_trust_when(tell):
-    gated, (sheet, targets) = gated_of(*planted(0, tell)), planted(1, tell)
-    assert hit_rate(gated, sheet, targets) > 0.8
-    trust, b_is_right = gated.trust(sheet), getattr(sheet, tell)[:, 0] == 1
+    gated, (features, targets) = gated_of(*planted(0, tell)), planted(1, tell)
+    assert hit_rate(gated, features, targets) > 0.8
+    trust, b_is_right = gated.trust(features), getattr(features, tell)[:, 0] == 1
     lead = trust["expert:b"] - trust["expert:a"]
     assert lead[b_is_right].mean() > 0 > lead[~b_is_right].mean()
 
 
 def test_the_mlp_learns_from_an_expert_who_speaks_only_late_in_the_window():
-    sheet, targets = planted(0, questions=4000)
-    sheet.scores[0, :2500] = np.nan
-    assert hit_rate(mlp_of(sheet, targets), *planted(1)) > 0.85
+    features, targets = planted(0, questions=4000)
+    features.scores[0, :2500] = np.nan
+    assert hit_rate(mlp_of(features, targets), *planted(1)) > 0.85
 
 
 def test_the_gated_ranker_does_too():
-    sheet, targets = planted(0, questions=4000)
-    sheet.scores[0, :2500] = np.nan
-    parts = [(sheet.select(rows), targets[rows]) for rows in np.split(np.arange(4000), 16)]
+    features, targets = planted(0, questions=4000)
+    features.scores[0, :2500] = np.nan
+    parts = [(features.select(rows), targets[rows]) for rows in np.split(np.arange(4000), 16)]
     gated = fit_gated(gather_lessons(parts, 4000), GatedSettings(width=16, epochs=3))
     assert hit_rate(gated, *planted(1)) > 0.8
 
 
 @pytest.mark.parametrize("name", ["mlp", "gated", "mean"])
 def test_scores_follow_neither_padding_nor_order_nor_other_questions(fusions, name):
-    fusion, (sheet, _) = fusions[name], planted(1, questions=20)
-    expected, listed = fusion.score(sheet), sheet.candidates >= 0
-    junk = replace(sheet, scores=np.where(listed, sheet.scores, 99))
+    fusion, (features, _) = fusions[name], planted(1, questions=20)
+    expected, listed = fusion.score(features), features.candidates >= 0
+    junk = replace(features, scores=np.where(listed, features.scores, 99))
     assert_close(fusion.score(junk)[listed], expected[listed])
     flipped = replace(
-        sheet, scores=sheet.scores[..., ::-1].copy(), candidates=sheet.candidates[:, ::-1]
+        features, scores=features.scores[..., ::-1].copy(), candidates=features.candidates[:, ::-1]
     )
     assert_close(fusion.score(flipped)[:, ::-1][listed], expected[listed])
-    assert_close(fusion.score(sheet.select([1])), expected[[1]])
+    assert_close(fusion.score(features.select([1])), expected[[1]])
 
 
 @pytest.mark.parametrize("name", ["mlp", "gated", "mean"])
 def test_no_opinion_at_all_and_no_candidate_at_all_give_no_nan(fusions, name):
-    sheet, _ = planted(1, questions=2)
-    sheet.scores[:], sheet.candidates[0] = np.nan, -1
-    assert np.isfinite(fusions[name].score(sheet)).all()
+    features, _ = planted(1, questions=2)
+    features.scores[:], features.candidates[0] = np.nan, -1
+    assert np.isfinite(fusions[name].score(features)).all()
 
 
 def test_a_constant_scorer_gets_no_hits_from_ties():
-    sheet, targets = planted(0, questions=50)
-    sheet.scores[:] = 1
-    for fusion in (Alone(SIGNALS[:1]), MeanRank(SIGNALS)):
-        ranks = ranks_of(fusion.score(sheet), sheet.candidates, targets)
-        assert (ranks == (sheet.candidates >= 0).sum(1)).all()
+    features, targets = planted(0, questions=50)
+    features.scores[:] = 1
+    for fusion in (SingleSignal(SIGNALS[:1]), MeanRank(SIGNALS)):
+        ranks = ranks_of(fusion.score(features), features.candidates, targets)
+        assert (ranks == (features.candidates >= 0).sum(1)).all()
 
 
 @pytest.mark.parametrize("fit", [mlp_of, gated_of])
@@ -131,15 +131,15 @@ def test_the_same_seed_gives_the_same_weights(fit):
 
 @pytest.mark.parametrize("fit", [mlp_of, gated_of])
 def test_too_few_retrieved_targets_are_refused(fit):
-    sheet, targets = planted(0, questions=100)
+    features, targets = planted(0, questions=100)
     targets[3:] = 99
     with pytest.raises(CitydeskError, match="Only 3 clicks"):
-        fit(sheet, targets)
+        fit(features, targets)
 
 
 def test_the_story_that_leads_at_the_telling_half_life_gets_the_head_start():
-    sheet, targets = planted(0)
-    sheet = replace(sheet, signals=(SHARES[3], SHARES[0], SIGNALS[2]), opinions=SIGNALS[2:])
-    gated = gated_of(sheet, targets)
-    gain = gated.score(sheet) - replace(gated, head_start=0).score(sheet)
+    features, targets = planted(0)
+    features = replace(features, signals=(SHARES[3], SHARES[0], SIGNALS[2]), opinions=SIGNALS[2:])
+    gated = gated_of(features, targets)
+    gain = gated.score(features) - replace(gated, head_start=0).score(features)
     assert_close(gain, GatedSettings().head_start * np.eye(PLACES)[targets])

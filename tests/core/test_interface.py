@@ -9,7 +9,7 @@ import pytest
 from core.world import all_lists, assert_close, assert_same_lists, at, clicks_of, untrained
 
 from citydesk.errors import CitydeskError
-from citydesk.experts.rules import Rules
+from citydesk.experts.rules import SessionRules
 from citydesk.experts.sknn import SKNN
 from citydesk.experts.trending import Trending
 
@@ -43,7 +43,9 @@ def test_a_list_is_full_ordered_unread_and_published(weights, clicks, articles, 
         assert answer["score"].is_monotonic_decreasing
 
 
-@pytest.mark.parametrize("expert", [Trending(10), Rules(), SKNN()], ids=lambda e: e.signals[0])
+@pytest.mark.parametrize(
+    "expert", [Trending(10), SessionRules(), SKNN()], ids=lambda e: e.signals[0]
+)
 def test_every_model_fills_its_list_and_leaves_out_what_was_read(clicks, articles, readers, expert):
     model = untrained(expert.fresh(), articles=articles)
     model.observe(clicks)
@@ -118,7 +120,7 @@ def test_a_new_article_is_offered_before_anyone_clicks_it(clicks, articles):
     model, now = untrained(Trending(60), articles=articles), clicks["time"].max()
     model.observe(clicks)
     model.add_articles(pd.DataFrame({"article_id": ["scoop"], "published_at": [now]}))
-    assert "scoop" in ids(model.recommend(k=model.panel.retriever.places))
+    assert "scoop" in ids(model.recommend(k=model.extractor.retriever.places))
 
 
 def test_among_ranks_just_that_pool_with_the_usual_scores(model, clicks, readers):
@@ -141,7 +143,7 @@ def test_filters_are_kept_and_the_list_is_still_filled(model, clicks, articles):
 
 
 def test_a_history_stands_in_for_a_reader():
-    model = untrained(Rules())
+    model = untrained(SessionRules())
     model.observe(clicks_of(("ann", "a", 0), ("ann", "b", 1), ("bob", "x", 2), ("bob", "y", 3)))
     assert ids(model.recommend(history=["a"]))[0] == "b"
     assert ids(model.recommend(history=["a", "x", "unheard-of"])) == ["y", "b"]
@@ -196,13 +198,13 @@ def test_explain_adds_reasons_to_the_same_list(model, readers):
         explained = model.recommend(readers[0], explain=True, **options)
         assert_same_lists(explained, model.recommend(readers[0], **options))
         named = {reason.rsplit(" ", 1)[0] for why in explained["why"] for reason in why.split(", ")}
-        assert named <= set(model.panel.signals)
+        assert named <= set(model.extractor.signals)
         assert {"trust_sasrec:global", "trust_sasrec:local"} <= set(explained)
         assert explained.notna().all(axis=None)
 
 
 def test_explain_names_the_signal_that_put_an_article_first():
-    model = untrained(Trending(60), Rules())
+    model = untrained(Trending(60), SessionRules())
     hits = [(f"fan-{n}", "hit", 2) for n in range(5)]
     model.observe(clicks_of(("ann", "a", 0), ("ann", "sequel", 1), ("bob", "dud", 0), *hits))
     why = model.recommend(history=["a"], explain=True).set_index("article_id")
@@ -296,7 +298,7 @@ def test_a_bad_request_names_its_fault(options, message):
 
 
 def test_no_table_of_readers_by_articles_is_built():
-    model, size = untrained(Trending(60), Rules(), SKNN()), 20_000
+    model, size = untrained(Trending(60), SessionRules(), SKNN()), 20_000
     readers = np.arange(2 * size) // 2
     clicks = pd.DataFrame(
         {"reader_id": readers, "article_id": np.roll(readers, 1), "time": at(days=1)}

@@ -38,7 +38,7 @@ def added(future, random):
     return pd.concat([rush.assign(referrer="rush"), future])
 
 
-def sheet_until(past, asked, future, articles, panel):
+def sheet_until(past, asked, future, articles, extractor):
     """Some earlier questions, and those of the moment, which come after its other clicks."""
     clicks = pd.concat([past, future, asked], ignore_index=True)
     order = clicks["time"].argsort(kind="stable").to_numpy()
@@ -46,8 +46,8 @@ def sheet_until(past, asked, future, articles, panel):
     rows = np.flatnonzero(order >= len(clicks) - len(asked))
     rows = np.append(np.arange(len(past) - 30, len(past)), rows)
     # A question at the log's end makes the replay take in the whole future.
-    sheet = replayed(log, np.unique([*rows, len(log) - 1]), panel)
-    return sheet.select(slice(len(rows)))
+    features = replayed(log, np.unique([*rows, len(log) - 1]), extractor)
+    return features.select(slice(len(rows)))
 
 
 def assert_same_sheets(ours, theirs, gated):
@@ -70,49 +70,51 @@ def split(clicks, moment):
     "kind", ["midnight", "one reader twice", "first click on an article", "busiest"]
 )
 def test_the_future_changes_no_candidate_signal_or_answer(
-    clicks, articles, panel, gated, kind, alter
+    clicks, articles, extractor, gated, kind, alter
 ):
     random = np.random.default_rng(0)
     past, asked, future = split(clicks, pick_moment(clicks, kind))
     other_answers = asked.assign(article_id=random.choice(past["article_id"], len(asked)))
     assert_same_sheets(
-        sheet_until(past, asked, future[len(asked) :], articles, panel),
-        sheet_until(past, other_answers, alter(future, random), articles, panel),
+        sheet_until(past, asked, future[len(asked) :], articles, extractor),
+        sheet_until(past, other_answers, alter(future, random), articles, extractor),
         gated,
     )
 
 
 @pytest.mark.parametrize("referrer", ["search", "unheard-of", ""])
-def test_a_clicks_own_referrer_cannot_reach_its_question(clicks, articles, panel, gated, referrer):
+def test_a_clicks_own_referrer_cannot_reach_its_question(
+    clicks, articles, extractor, gated, referrer
+):
     past, asked, future = split(clicks, pick_moment(clicks, "one reader twice"))
     others = [frame.assign(referrer=referrer) for frame in (asked, future)]
     assert_same_sheets(
-        sheet_until(past, asked, future, articles, panel),
-        sheet_until(past, *others, articles, panel),
+        sheet_until(past, asked, future, articles, extractor),
+        sheet_until(past, *others, articles, extractor),
         gated,
     )
 
 
-def test_the_referrer_of_a_readers_previous_click_does_reach_it(clicks, articles, panel, gated):
+def test_the_referrer_of_a_readers_previous_click_does_reach_it(clicks, articles, extractor, gated):
     past, asked, future = split(clicks, pick_moment(clicks, "busiest"))
     previous = past["reader_id"].isin(asked["reader_id"]) & ~past.duplicated("reader_id", "last")
     other = past.assign(referrer=past["referrer"].mask(previous, "unheard-of"))
     last = slice(-len(asked), None)
-    ours, theirs = (sheet_until(p, asked, future, articles, panel) for p in (past, other))
-    assert not np.allclose(*(gated.score(sheet.select(last)) for sheet in (ours, theirs)))
+    ours, theirs = (sheet_until(p, asked, future, articles, extractor) for p in (past, other))
+    assert not np.allclose(*(gated.score(features.select(last)) for features in (ours, theirs)))
 
 
-def test_clicks_one_microsecond_earlier_do_change_the_signals(clicks, articles, panel, gated):
+def test_clicks_one_microsecond_earlier_do_change_the_signals(clicks, articles, extractor, gated):
     past, asked, future = split(clicks, pick_moment(clicks, "busiest"))
     just_before = asked.assign(time=asked["time"] - pd.Timedelta(microseconds=1), reader_id="new")
-    ours = sheet_until(past, asked, future, articles, panel)
-    theirs = sheet_until(pd.concat([past, just_before]), asked, future, articles, panel)
+    ours = sheet_until(past, asked, future, articles, extractor)
+    theirs = sheet_until(pd.concat([past, just_before]), asked, future, articles, extractor)
     last = slice(-len(asked), None)
     with pytest.raises(AssertionError):
         assert_same_sheets(ours.select(last), theirs.select(last), gated)
 
 
-def test_articles_of_the_future_change_nothing(clicks, articles, panel, gated):
+def test_articles_of_the_future_change_nothing(clicks, articles, extractor, gated):
     moment = pick_moment(clicks, "busiest")
     past, asked, future = split(clicks, moment)
     later = articles["published_at"] > moment
@@ -121,18 +123,18 @@ def test_articles_of_the_future_change_nothing(clicks, articles, panel, gated):
     rewritten.loc[later, "published_at"] = moment + pd.Timedelta(microseconds=1)
     assert later.sum() > 10
     assert_same_sheets(
-        sheet_until(past, asked, future, articles, panel),
-        sheet_until(past, asked, future, rewritten, panel),
+        sheet_until(past, asked, future, articles, extractor),
+        sheet_until(past, asked, future, rewritten, extractor),
         gated,
     )
 
 
-def test_whole_life_totals_in_the_article_table_are_not_used(clicks, articles, panel, gated):
+def test_whole_life_totals_in_the_article_table_are_not_used(clicks, articles, extractor, gated):
     parts = split(clicks, pick_moment(clicks, "busiest"))
     totals = articles["article_id"].map(clicks["article_id"].value_counts()).fillna(0).astype(int)
     told = articles.assign(total_pageviews=totals, reads=totals, last_click=totals)
     assert_same_sheets(
-        sheet_until(*parts, articles, panel), sheet_until(*parts, told, panel), gated
+        sheet_until(*parts, articles, extractor), sheet_until(*parts, told, extractor), gated
     )
 
 

@@ -5,13 +5,13 @@ import pandas as pd
 import pytest
 
 from citydesk.data.log import Log
-from citydesk.evaluation import live
+from citydesk.evaluation import replay as live
 from citydesk.experts import vectors
 from citydesk.experts.audiences import Audiences
-from citydesk.experts.panel import Panel
 from citydesk.experts.popularity import Popularity
-from citydesk.experts.retrieval import Retriever
 from citydesk.experts.transitions import Transitions
+from citydesk.fusion.features import FeatureExtractor
+from citydesk.stream.retrieval import Retriever
 
 START = pd.Timestamp("2020-03-02", tz="UTC")
 
@@ -32,8 +32,11 @@ def own_camp_wins(expert, signal, context=()):
     camp = np.array(log.catalogue.ids.names, int) % 2
     rows = live.pick_questions(log, (log.time[4000], log.time[-1]), 200)
     wins = []
-    for sheet, targets in live.lessons(log, rows, Panel(Retriever(), [expert])):
-        scores, own = sheet.columns((signal,))[0], camp[sheet.candidates] == camp[targets, None]
+    for features, targets in live.lessons(log, rows, FeatureExtractor(Retriever(), [expert])):
+        scores, own = (
+            features.columns((signal,))[0],
+            camp[features.candidates] == camp[targets, None],
+        )
         wins += list(scores.mean(1, where=own) > scores.mean(1, where=~own))
     return np.mean(wins)
 
@@ -54,6 +57,9 @@ def test_a_stray_click_before_publication_does_not_age_an_article():
     articles = pd.DataFrame({"article_id": ["a"], "published_at": START + pd.Timedelta(hours=48)})
     times = START + pd.to_timedelta([0, 49], "h")
     clicks = pd.DataFrame({"reader_id": ["x", "y"], "article_id": "a", "time": times})
-    log, panel = Log.from_frames(clicks, articles), Panel(Retriever(), [Popularity()])
-    ((sheet, _),) = live.lessons(log, np.array([1]), panel)
-    assert np.exp(sheet.columns(("popularity:age",))[0, 0, 0]) == pytest.approx(61)
+    log, extractor = (
+        Log.from_frames(clicks, articles),
+        FeatureExtractor(Retriever(), [Popularity()]),
+    )
+    ((features, _),) = live.lessons(log, np.array([1]), extractor)
+    assert np.exp(features.columns(("popularity:age",))[0, 0, 0]) == pytest.approx(61)

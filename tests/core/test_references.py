@@ -1,4 +1,4 @@
-"""Rules, SKNN and trending against plain implementations, and against session-rec."""
+"""SessionRules, SKNN and trending against plain implementations, and against session-rec."""
 
 import numpy as np
 import pandas as pd
@@ -9,12 +9,12 @@ from core.world import START, ask_now, assert_close, clicks_of, scored, whole_ca
 from citydesk.data.log import Log
 from citydesk.data.segments import GLOBAL, LOCALITY_SEGMENTS
 from citydesk.data.tables import DAY, MINUTE
-from citydesk.experts.panel import Panel
-from citydesk.experts.rules import Rules
+from citydesk.experts.rules import SessionRules
 from citydesk.experts.settings import SKNNSettings
 from citydesk.experts.sknn import SKNN
-from citydesk.experts.stream import Stream, with_histories
 from citydesk.experts.trending import Trending
+from citydesk.fusion.features import FeatureExtractor
+from citydesk.stream.stream import Stream, with_histories
 
 
 def dense(scores, log):
@@ -55,14 +55,14 @@ def test_rules_equal_the_plain_ones(log, clicks, articles):
     # Merged readers have sessions longer than the rules' ten steps.
     log = Log.from_frames(clicks.assign(reader_id=log.reader % 90), articles)
     rows = np.arange(100, len(log), 450)
-    ours = scored(Rules(), log, rows, whole_catalogue(log, len(rows)))
+    ours = scored(SessionRules(), log, rows, whole_catalogue(log, len(rows)))
     for question, row in enumerate(rows):
         sessions, last = {}, {}
         for reader, article, time in reads_before(log, log.time[row]):
             sessions.setdefault((reader, time // DAY), []).append(article)
             last[reader] = article
         rules = plain_rules(sessions.values())
-        for signal, scores in zip(Rules().signals, ours[:, question], strict=True):
+        for signal, scores in zip(SessionRules().signals, ours[:, question], strict=True):
             weights = rules[signal.removeprefix("rules:")]
             after = {b: w for (a, b), w in weights.items() if a == last.get(log.reader[row])}
             assert_close(scores, dense(after, log), err_msg=signal)
@@ -87,7 +87,7 @@ def test_a_session_ends_at_midnight():
         ),
         None,
     )
-    for expert in (Rules(), SKNN()):
+    for expert in (SessionRules(), SKNN()):
         b, c = scored(expert, log, np.array([4]), np.array([[1, 2]]))[:, 0].T
         assert (b > 0).all()
         assert np.isnan(c).all()
@@ -102,18 +102,18 @@ def test_scores_equal_those_of_session_rec(real_data, model):
         sessions.assign(reader_id=sessions["session_id"], time=within_one_day), None
     )
     every = SKNNSettings(neighbours=len(sessions), sample=len(sessions))
-    panel, stream = Panel(None, [Rules(), SKNN(every)]), Stream(log.catalogue)
-    for stretch in stream.play(log):
-        panel.replay(stretch)
+    extractor, stream = FeatureExtractor(None, [SessionRules(), SKNN(every)]), Stream(log.catalogue)
+    for batch in stream.play(log):
+        extractor.replay(batch)
     signal = "sknn:global" if model == "sknn" else f"rules:{model}"
     expected = pd.read_csv(real_data / "session-rec-scores/scores.csv", dtype="str")
     answers = expected[expected["model"] == model].groupby("session_so_far")
     assert len(answers) > 150
     for prefix, best in answers:
         history = log.catalogue.ids.find(prefix.split())
-        stretch = with_histories(ask_now(stream, [-1], log), [history])
-        sheet = panel.score(stretch, whole_catalogue(log, 1))
-        scores = np.nan_to_num(sheet.columns((signal,))[0, 0])
+        batch = with_histories(ask_now(stream, [-1], log), [history])
+        features = extractor.score(batch, whole_catalogue(log, 1))
+        scores = np.nan_to_num(features.columns((signal,))[0, 0])
         scores, theirs = scores / scores.max(), best["score"].astype(float)
         assert_close(scores[log.catalogue.ids.find(best["article_id"].tolist())], theirs)
         assert_close(np.sort(scores[scores > 0])[::-1][:10], theirs[theirs > 0])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from citydesk.experts.sasrec.contest import Contest
+from citydesk.experts.sasrec.loss import Contest
 
 CLICKS, ARTICLES, WIDTH = 40, 12, 8
 

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from citydesk.data.log import Log
-from citydesk.evaluation import live
-from citydesk.experts.panel import Panel
-from citydesk.experts.retrieval import Retriever
+from citydesk.evaluation import replay as live
 from citydesk.experts.sasrec.training import fit_sasrec
 from citydesk.experts.settings import SASRecSettings
+from citydesk.fusion.features import FeatureExtractor
+from citydesk.stream.retrieval import Retriever
 
 FOOD = "pizza soup bread cake pasta salad cheese sandwich pie noodles pancakes stew"
 SPORT = "soccer tennis hockey rugby golf cricket baseball boxing basketball volleyball skiing polo"
@@ -31,8 +31,8 @@ def test_taste_carries_over_to_headlines_with_no_known_word():
     model = fit_sasrec(log.select(slice(2500)), settings)
 
     rows, wins = live.pick_questions(log, (log.time[2800], log.time[-1]), 100), []
-    for sheet, targets in live.lessons(log, rows, Panel(Retriever(), [model])):
-        fresh, own = sheet.candidates >= 16, sheet.candidates % 2 == targets[:, None] % 2
-        scores = sheet.scores[0]
+    for features, targets in live.lessons(log, rows, FeatureExtractor(Retriever(), [model])):
+        fresh, own = features.candidates >= 16, features.candidates % 2 == targets[:, None] % 2
+        scores = features.scores[0]
         wins += list(scores.mean(1, where=fresh & own) > scores.mean(1, where=fresh & ~own))
     assert np.mean(wins) > 0.9

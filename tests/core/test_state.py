@@ -15,9 +15,9 @@ from core.world import (
 
 from citydesk.data.tables import microseconds
 from citydesk.errors import CitydeskError
-from citydesk.evaluation import live
+from citydesk.evaluation import replay as live
 from citydesk.experts.trending import Trending
-from citydesk.fusion.fusion import Alone
+from citydesk.fusion.fusion import SingleSignal
 from citydesk.recommender.bundle import load_bundle, save_bundle
 
 
@@ -111,7 +111,7 @@ def test_asking_changes_nothing(weights, model, clicks, readers):
 
 def trending_model(half_life):
     model = untrained(Trending(half_life))
-    model.fusion = Alone(model.panel.signals)
+    model.fusion = SingleSignal(model.extractor.signals)
     return model
 
 

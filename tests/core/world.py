@@ -12,15 +12,15 @@ import citydesk.experts
 from citydesk.data.log import Log
 from citydesk.data.synthetic import newspaper
 from citydesk.data.synthetic.settings import SyntheticSettings
-from citydesk.evaluation import live
+from citydesk.evaluation import replay as live
 from citydesk.experts.expert import Expert
-from citydesk.experts.panel import Panel
-from citydesk.experts.part import Part
-from citydesk.experts.retrieval import Retriever
 from citydesk.experts.settings import ExpertSettings, SASRecSettings
-from citydesk.experts.stream import Stream
+from citydesk.fusion.features import FeatureExtractor
 from citydesk.fusion.fusion import MeanRank
 from citydesk.recommender.recommender import About, Recommender
+from citydesk.stream.component import Component
+from citydesk.stream.retrieval import Retriever
+from citydesk.stream.stream import Stream
 
 START = pd.Timestamp("2020-03-02", tz="UTC")
 CONTEXT = ExpertSettings().context
@@ -31,7 +31,7 @@ for module in pkgutil.walk_packages(citydesk.experts.__path__, "citydesk.experts
     importlib.import_module(module.name)
 EXPERT_KINDS = sorted(
     name
-    for name, kind in Part.kinds.items()
+    for name, kind in Component.kinds.items()
     if issubclass(kind, Expert)
     and kind.__module__.startswith("citydesk.experts.")
     and not inspect.isabstract(kind)
@@ -71,24 +71,26 @@ def clicks_of(*rows):
 def every_expert(line_up):
     """{kind: experts}: those of the line-up, and one with its defaults of each other kind."""
     return {
-        kind: [e for e in line_up if type(e).__name__ == kind] or [Part.kinds[kind]()]
+        kind: [e for e in line_up if type(e).__name__ == kind] or [Component.kinds[kind]()]
         for kind in EXPERT_KINDS
     }
 
 
 def untrained(*experts, articles=None, context=()):
     """A recommender that needs no training: the mean rank of these experts."""
-    panel = Panel(Retriever(), experts)
+    extractor = FeatureExtractor(Retriever(), experts)
     stream = Stream(Log.from_frames(clicks_of(), articles).catalogue)
-    return Recommender(panel, MeanRank(panel.signals), stream, context, About(fusion="mean_rank"))
+    return Recommender(
+        extractor, MeanRank(extractor.signals), stream, context, About(fusion="mean_rank")
+    )
 
 
-def replayed(log, rows, panel):
-    """One sheet for the questions at these rows, from empty state."""
-    sheets = [sheet for sheet, _ in live.lessons(log, rows, panel)]
+def replayed(log, rows, extractor):
+    """One features for the questions at these rows, from empty state."""
+    sheets = [features for features, _ in live.lessons(log, rows, extractor)]
     arrays = {
         field.name: np.concatenate(
-            [getattr(sheet, field.name) for sheet in sheets], axis=int(field.name == "scores")
+            [getattr(features, field.name) for features in sheets], axis=int(field.name == "scores")
         )
         for field in dataclasses.fields(sheets[0])
         if isinstance(getattr(sheets[0], field.name), np.ndarray)
@@ -98,11 +100,11 @@ def replayed(log, rows, panel):
 
 def scored(expert, log, rows, candidates):
     """[signal, question, place]: the expert's scores of given candidates, from empty state."""
-    panel, parts, asked = Panel(None, [expert.fresh()]), [], 0
-    for stretch in Stream(log.catalogue.unobserved()).play(log, rows):
-        count = len(stretch.asked)
+    extractor, parts, asked = FeatureExtractor(None, [expert.fresh()]), [], 0
+    for batch in Stream(log.catalogue.unobserved()).play(log, rows):
+        count = len(batch.asked)
         places = np.ascontiguousarray(candidates[asked : asked + count], np.int32)
-        parts.append(panel.score(stretch, places).scores)
+        parts.append(extractor.score(batch, places).scores)
         asked += count
     return np.concatenate(parts, axis=1)
 

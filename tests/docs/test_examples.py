@@ -15,7 +15,7 @@ from citydesk.data.synthetic import newspaper
 from citydesk.data.synthetic.settings import SyntheticSettings
 
 QUICK = ("python", "architecture")
-SAMPLES = ROOT / "tests/readers/samples"
+SAMPLES = ROOT / "tests/ingest/samples"
 # A shell block runs if each of its lines starts like this,
 RUNNABLE = re.compile(r"citydesk |dvc |git |cd |curl |sqlite3 |AUTH=|#")
 # unless it needs a server or a download, or is a study. Those have tests of their own.

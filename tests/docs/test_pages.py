@@ -8,8 +8,8 @@ import pytest
 from manual import PAGES, ROOT, SHELLS, blocks, prose
 
 from citydesk.cli import main
-from citydesk.ops.params import Params, load_params, override
-from citydesk.recommender.editorial_rules import parse_rules
+from citydesk.editorial.rules import parse_rules
+from citydesk.project.params import Params, load_params, override
 
 every_page = pytest.mark.parametrize("page", PAGES)
 # Up to a comment, a redirection or the next command.

@@ -6,12 +6,13 @@ from click.testing import CliRunner
 from labels.scripted import stories
 
 from citydesk.cli import main
-from citydesk.data.spreadsheet import read_csv, write_csv
+from citydesk.data.spreadsheet import write_csv
+from citydesk.ingest.spreadsheet import read_csv
 from citydesk.labels.labeller import Labeller
-from citydesk.ops.params import Params
-from citydesk.ops.project import Project
-from citydesk.ops.records import read_records
 from citydesk.pipelines import label as stage
+from citydesk.project.folder import Project
+from citydesk.project.params import Params
+from citydesk.tracking.records import read_records
 
 
 @pytest.fixture

@@ -2,10 +2,10 @@ import pytest
 from click.testing import CliRunner
 
 from citydesk.cli import main
-from citydesk.ops.params import Params
-from citydesk.ops.project import Project
-from citydesk.ops.registry import Registry
+from citydesk.project.folder import Project
+from citydesk.project.params import Params
 from citydesk.report.facts import Facts
+from citydesk.tracking.registry import Registry
 
 
 @pytest.fixture(scope="session")

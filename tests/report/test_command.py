@@ -11,8 +11,8 @@ from click.testing import CliRunner
 from projects import citydesk
 
 from citydesk.cli import main
-from citydesk.ops.params import Params
-from citydesk.ops.project import Project
+from citydesk.project.folder import Project
+from citydesk.project.params import Params
 from citydesk.report.news import news_for_report
 
 

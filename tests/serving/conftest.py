@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 from serving.postgres import Postgres, find_programs
 
-from citydesk.serving.store import Store
+from citydesk.store.store import Store
 
 os.environ.pop("CITYDESK_TOKEN", None)  # the tests use the token that the service generates
 

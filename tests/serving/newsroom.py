@@ -7,9 +7,9 @@ import httpx
 import yaml
 from projects import copy_project
 
-from citydesk.ops.params import load_params
-from citydesk.ops.project import Project
-from citydesk.ops.registry import Registry
+from citydesk.project.folder import Project
+from citydesk.project.params import load_params
+from citydesk.tracking.registry import Registry
 
 
 def served_copy(trained, folder, **serving):

@@ -9,9 +9,9 @@ import pytest
 
 from citydesk.data.catalogue import LOCAL, Catalogue
 from citydesk.data.tables import HOUR
+from citydesk.editorial.editorial import Editorial, EditorialFile
+from citydesk.editorial.rules import TEMPLATE, EditorialRules, parse_rules
 from citydesk.errors import CitydeskError
-from citydesk.recommender.editorial import Editorial, EditorialFile
-from citydesk.recommender.editorial_rules import TEMPLATE, Rules, parse_rules
 
 NOON = pd.Timestamp("2026-03-04T12:00Z")
 AT = NOON.value // 1000
@@ -102,7 +102,7 @@ def test_a_list_of_one_category_has_no_cap():
 
 def test_rules_reach_articles_that_arrive_or_change_later():
     catalogue = newspaper()
-    rules = Editorial(Rules(block={"urls": ["/ads/"], "categories": ["paid"]}))
+    rules = Editorial(EditorialRules(block={"urls": ["/ads/"], "categories": ["paid"]}))
     assert listed(rules, 50, catalogue) == list(range(40))
     catalogue.update(pd.DataFrame({"article_id": ["000", "new"], "url": "x.example/ads/1"}))
     catalogue.update(pd.DataFrame({"article_id": ["001", "newer"], "category": "Paid"}))
@@ -115,7 +115,7 @@ def test_random_rules_give_what_a_plain_pass_over_every_article_gives(seed):
     random, catalogue = np.random.default_rng(seed), newspaper()
     k, cap, hours = random.integers(1, 15), random.integers(1, 5), random.integers(1, 45)
     share, blocked = random.integers(0, 11) / 10, set(random.choice(40, 8))
-    rules = Rules(
+    rules = EditorialRules(
         block={"articles": [f"{n:03}" for n in blocked]},
         max_age_hours={"default": hours},
         max_per_category={"default": cap},
@@ -133,7 +133,7 @@ def test_random_rules_give_what_a_plain_pass_over_every_article_gives(seed):
 
 def test_every_example_in_the_template_is_valid():
     examples = re.sub(r"(?m)^# ", "", TEMPLATE.split("\n\n", 1)[1])
-    assert parse_rules(examples.encode(), "").model_fields_set == set(Rules.model_fields)
+    assert parse_rules(examples.encode(), "").model_fields_set == set(EditorialRules.model_fields)
 
 
 @pytest.mark.parametrize(
@@ -172,7 +172,7 @@ def test_the_file_is_followed_and_a_broken_one_changes_nothing(tmp_path):
 
 
 def test_a_file_caught_in_mid_save_lifts_no_block(tmp_path, monkeypatch):
-    monkeypatch.setattr("citydesk.recommender.editorial.SAVING_SECONDS", 600)
+    monkeypatch.setattr("citydesk.editorial.editorial.SAVING_SECONDS", 600)
     path = tmp_path / "editorial.yaml"
     path.write_text("block: {articles: [000]}")
     rules = EditorialFile(path)
@@ -188,7 +188,7 @@ def test_a_file_caught_in_mid_save_lifts_no_block(tmp_path, monkeypatch):
 def test_a_block_holds_however_the_url_is_escaped(pattern):
     catalogue, urls = newspaper(), ["x.example/sponsør/1", "x.example/SPONS%c3%b8R/2"]
     catalogue.update(pd.DataFrame({"article_id": ["000", "001"], "url": urls}))
-    assert listed(Editorial(Rules(block={"urls": [pattern]})), 2, catalogue) == [2, 3]
+    assert listed(Editorial(EditorialRules(block={"urls": [pattern]})), 2, catalogue) == [2, 3]
 
 
 def test_a_block_and_a_cap_hold_however_the_category_is_spelled():

@@ -10,7 +10,7 @@ from citydesk.experts.trending import Trending
 from citydesk.serving.intake import clicks_of as accepted
 from citydesk.serving.live import LiveModel
 from citydesk.serving.messages import ClickRow
-from citydesk.serving.store import Click, Store, Writes
+from citydesk.store.store import Click, Store, Writes
 
 PAGE = "paper.example/local-news/fire-at-the-mill"
 

@@ -18,8 +18,8 @@ from serving.newsroom import Site, eventually, new_name, registry_of, served_cop
 from serving.postgres import free_port
 
 from citydesk.data.tables import now
-from citydesk.serving.settings import ServingSettings
-from citydesk.serving.store import Click, Store, Writes
+from citydesk.project.settings import ServingSettings
+from citydesk.store.store import Click, Store, Writes
 
 
 class Server:

@@ -7,9 +7,9 @@ import pytest
 
 from citydesk.data.tables import complete_articles, microseconds, timestamps
 from citydesk.errors import CitydeskError
-from citydesk.serving.settings import ServingSettings
+from citydesk.project.settings import ServingSettings
 from citydesk.serving.snapshot import store_version, with_store
-from citydesk.serving.store import Click, Store, Writes
+from citydesk.store.store import Click, Store, Writes
 
 SETTINGS = ServingSettings()
 

@@ -6,10 +6,10 @@ import sqlalchemy as sa
 
 from citydesk.data.tables import now
 from citydesk.errors import CitydeskError
-from citydesk.serving import schema
-from citydesk.serving import store as store_module
-from citydesk.serving.settings import ServingSettings
-from citydesk.serving.store import Click, Store, StoreError, Writes
+from citydesk.project.settings import ServingSettings
+from citydesk.store import schema
+from citydesk.store import store as store_module
+from citydesk.store.store import Click, Store, StoreError, Writes
 
 
 def click(reader, article, time=1):

@@ -67,9 +67,9 @@ def test_lists_are_merged_in_turns_without_repeats():
 )
 def test_session_models_rank_as_if_they_scored_every_article(log, asked, segment, listing, unread):
     models = FrozenSessions(log.select(slice(-100)), segment, SKNNSettings(), rules=True)
-    stretch = asked.within(segment.mask(log.catalogue)).stretch(log.catalogue)
+    batch = asked.within(segment.mask(log.catalogue)).batch(log.catalogue)
     candidates = everything(log, asked)
-    scores = np.concatenate([scores_of(one, stretch, candidates) for one in models.experts])
+    scores = np.concatenate([scores_of(one, batch, candidates) for one in models.experts])
     candidates[:, ~listing.mask(log.catalogue)] = -1
     candidates[asked.read(len(log.catalogue)).toarray() & unread] = -1
     for shortlist, own in zip(models.rank(asked, listing, unread=unread), scores, strict=True):
@@ -80,11 +80,11 @@ def test_session_models_rank_as_if_they_scored_every_article(log, asked, segment
 
 def test_vectors_agree_with_the_experts_own_scores(log, asked):
     model = fit_sasrec(log, SASRecSettings(keyed_by="id", epochs=1), segment=LOCAL)
-    stretch, candidates = asked.stretch(log.catalogue), everything(log, asked)
-    own = scores_of(model, stretch, candidates)[0]
+    batch, candidates = asked.batch(log.catalogue), everything(log, asked)
+    own = scores_of(model, batch, candidates)[0]
     expected = own - np.log(np.nansum(np.exp(own), axis=1, keepdims=True).clip(1e-30))
 
-    found = Vectors.build(*model.vectors(stretch), asked, 200, len(log.catalogue))
+    found = Vectors.build(*model.vectors(batch), asked, 200, len(log.catalogue))
 
     np.testing.assert_allclose(found.of(np.s_[:], candidates), expected, atol=1e-4)
     candidates[asked.read(len(log.catalogue)).toarray()] = -1

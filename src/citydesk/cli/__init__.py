@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
+from citydesk.environment import quieten
 from citydesk.errors import CitydeskError
-from citydesk.ops.environment import quieten
 
 COMMANDS = (
     "init", "inspect", "run", "report", "ui", "models", "recommend", "serve",

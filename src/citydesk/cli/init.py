@@ -33,8 +33,8 @@ def command(folder: Path, assignments: tuple[str, ...], **sources: str | None) -
       citydesk init newsroom --clicks 'exports/*.csv' -S data.timezone=Europe/Oslo
       citydesk init newsroom --clicks ga4-export/ -S "labels.home=Trondheim, Norway"
     """
-    from citydesk.ops.params import check_params, override
-    from citydesk.ops.scaffold import require_vacant, write_project
+    from citydesk.project.params import check_params, override
+    from citydesk.project.scaffold import require_vacant, write_project
 
     require_vacant(folder)
     root = folder.resolve()
@@ -45,7 +45,7 @@ def command(folder: Path, assignments: tuple[str, ...], **sources: str | None) -
             raise CitydeskError("--articles came without a click log. Add --clicks.")
         click.echo("No files were given, so this project uses the synthetic newspaper.")
     else:
-        from citydesk.data.sources import ingest
+        from citydesk.ingest.ingestion import ingest
 
         ingested = ingest(params.data, root)
         click.echo(str(ingested.summary))

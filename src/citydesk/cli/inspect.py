@@ -25,9 +25,9 @@ def command(
     if not file and not articles:
         raise click.UsageError("Name the file to inspect.")
 
-    from citydesk.data.sources.inspection import inspect
-    from citydesk.ops.params import Params, load_params, override
-    from citydesk.ops.project import Project
+    from citydesk.ingest.inspection import inspect
+    from citydesk.project.folder import Project
+    from citydesk.project.params import Params, load_params, override
 
     project = Project.around()
     params = override(load_params(project.params_file) if project else Params(), assignments)

@@ -59,11 +59,11 @@ def command(file: str, out: Path | None, dry_run: bool, **options: Any) -> None:
     """
     from platformdirs import user_cache_path
 
-    from citydesk.data.sources import read_articles
+    from citydesk.ingest.articles import read_articles
     from citydesk.labels.chain import count_questions, label_articles
     from citydesk.labels.desk import Desk
-    from citydesk.ops.params import Params, load_params, override
-    from citydesk.ops.project import Project
+    from citydesk.project.folder import Project
+    from citydesk.project.params import Params, load_params, override
 
     if not (out or dry_run):
         raise click.UsageError("Name the file to write with --out, or use --dry-run.")
@@ -106,7 +106,7 @@ def _changes(options: dict[str, Any]) -> list[str]:
 
 def _write(table: "pd.DataFrame", path: Path | None) -> None:
     from citydesk.data.spreadsheet import write_csv
-    from citydesk.ops.project import write_atomically
+    from citydesk.project.folder import write_atomically
 
     try:
         if path and path.suffix.lower() == ".csv":

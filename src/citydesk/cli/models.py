@@ -8,9 +8,9 @@ import click
 from citydesk.cli.text import printable, table
 
 if TYPE_CHECKING:
-    from citydesk.ops.params import Params
-    from citydesk.ops.registry import Registry, Version
+    from citydesk.project.params import Params
     from citydesk.recommender.recommender import Recommender
+    from citydesk.tracking.registry import Registry, Version
 
 RECORDED = {"validation_mrr_at_10": "validation MRR@10", "test_mrr_at_10": "test MRR@10"}
 
@@ -44,7 +44,7 @@ def list_versions() -> None:
     Example:
       citydesk models list
     """
-    from citydesk.ops.registry import CHAMPION, HOLD_NOTE
+    from citydesk.tracking.registry import CHAMPION, HOLD_NOTE
 
     _, registry = _open()
     versions = registry.versions()
@@ -69,7 +69,7 @@ def compare(first: str, second: str) -> None:
     Example:
       citydesk models compare paper
     """
-    from citydesk.ops.project import Project
+    from citydesk.project.folder import Project
 
     params, registry = _open()
     versions = [registry.get(first), registry.get(second)]
@@ -117,7 +117,7 @@ def rollback() -> None:
     Example:
       citydesk models rollback
     """
-    from citydesk.ops.registry import HOLD_NOTE
+    from citydesk.tracking.registry import HOLD_NOTE
 
     _, registry = _open()
     number = registry.predecessor()
@@ -127,9 +127,9 @@ def rollback() -> None:
 
 
 def _open() -> tuple["Params", "Registry"]:
-    from citydesk.ops.params import Params, load_params, override
-    from citydesk.ops.project import Project
-    from citydesk.ops.registry import Registry
+    from citydesk.project.folder import Project
+    from citydesk.project.params import Params, load_params, override
+    from citydesk.tracking.registry import Registry
 
     project = Project.around()
     params = load_params(project.params_file) if project else Params()
@@ -139,7 +139,7 @@ def _open() -> tuple["Params", "Registry"]:
 
 
 def _load(registry: "Registry", number: str) -> "Recommender":
-    from citydesk.ops.loading import load_weights
+    from citydesk.tracking.loading import load_weights
 
     return load_weights(registry, number)
 

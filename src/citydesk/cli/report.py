@@ -14,9 +14,9 @@ def command(show: bool) -> None:
     Example:
       citydesk report --open
     """
-    from citydesk.ops.params import load_params
-    from citydesk.ops.project import Project
-    from citydesk.ops.runner import exclusive
+    from citydesk.pipelines.runner import exclusive
+    from citydesk.project.folder import Project
+    from citydesk.project.params import load_params
     from citydesk.report.page import write_report
 
     project = Project.find()

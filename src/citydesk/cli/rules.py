@@ -29,12 +29,12 @@ def command(file: Path | None, questions: int) -> None:
     import pandas as pd
 
     from citydesk.data.windows import cut_windows
+    from citydesk.editorial.editorial import EditorialFile, unknown_names
     from citydesk.evaluation.editorial_cost import cost_of_rules
-    from citydesk.ops.loading import load_weights
-    from citydesk.ops.params import load_params
-    from citydesk.ops.project import Project
-    from citydesk.ops.registry import CHAMPION, Registry
-    from citydesk.recommender.editorial import EditorialFile, unknown_names
+    from citydesk.project.folder import Project
+    from citydesk.project.params import load_params
+    from citydesk.tracking.loading import load_weights
+    from citydesk.tracking.registry import CHAMPION, Registry
 
     project = Project.find()
     rules = EditorialFile(file or project.editorial).rules

@@ -8,8 +8,8 @@ from citydesk.cli.options import set_option
 from citydesk.cli.text import printable, table
 
 if TYPE_CHECKING:
-    from citydesk.ops.project import Project
-    from citydesk.ops.registry import Registry
+    from citydesk.project.folder import Project
+    from citydesk.tracking.registry import Registry
 
 COLUMNS = {"hr_at_10": "HR@10", "ndcg_at_10": "NDCG@10", "mrr_at_10": "MRR@10"}
 RATIO = "MRR@10 over trending's (95% interval)"
@@ -27,9 +27,9 @@ def command(assignments: tuple[str, ...]) -> None:
       citydesk run
       citydesk run -S experts.sasrec.epochs=4 -S tuning.trials=0
     """
-    from citydesk.ops.project import Project
-    from citydesk.ops.registry import Registry
-    from citydesk.ops.runner import exclusive, reproduce
+    from citydesk.pipelines.runner import exclusive, reproduce
+    from citydesk.project.folder import Project
+    from citydesk.tracking.registry import Registry
 
     project = Project.find()
     with exclusive(project):
@@ -68,7 +68,7 @@ def outcome(project: "Project", registry: "Registry") -> str:
     """What the last registration decided, and whatever was done by hand since."""
     import json
 
-    from citydesk.ops.registry import CHAMPION, HOLD_NOTE
+    from citydesk.tracking.registry import CHAMPION, HOLD_NOTE
 
     registration = json.loads(project.registration.read_text())
     champion, held = registry.version_of(CHAMPION), registry.held()

@@ -22,8 +22,8 @@ def command(name: str, assignments: tuple[str, ...]) -> None:
       citydesk study locality
       citydesk study fusion -S studies.fusion.flip_labels=0.2
     """
-    from citydesk.ops.project import Project
-    from citydesk.ops.runner import exclusive, reproduce
+    from citydesk.pipelines.runner import exclusive, reproduce
+    from citydesk.project.folder import Project
 
     project = Project.find()
     with exclusive(project):

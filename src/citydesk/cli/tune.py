@@ -25,13 +25,13 @@ def command(trials: int, timeout: float | None, jobs: int | None, segment: str) 
     Example:
       citydesk tune --trials 40 --timeout 3600 --jobs 4
     """
-    from citydesk.ops.fingerprint import digest
-    from citydesk.ops.params import override
-    from citydesk.ops.project import Project
-    from citydesk.ops.runner import exclusive, reproduce
-    from citydesk.ops.tracking import log_once, provenance
-    from citydesk.ops.tuned import keep_finding
+    from citydesk.hashing import digest
+    from citydesk.pipelines.runner import exclusive, reproduce
     from citydesk.pipelines.tune import describe, illustrated, search_segment
+    from citydesk.project.folder import Project
+    from citydesk.project.params import override
+    from citydesk.tracking.runs import log_once, provenance
+    from citydesk.tuning.tuned import keep_finding
 
     project = Project.find()
     with exclusive(project):

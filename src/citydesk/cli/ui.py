@@ -24,13 +24,13 @@ def command(port: int) -> None:
     """
     import socket
 
-    from citydesk.ops.params import load_params
-    from citydesk.ops.project import Project
-    from citydesk.ops.store import Store
+    from citydesk.project.folder import Project
+    from citydesk.project.params import load_params
+    from citydesk.tracking.store import TrackingStore
 
     project = Project.find()
     tracking = load_params(project.params_file).tracking
-    store = Store.of(project, tracking)
+    store = TrackingStore.of(project, tracking)
     if store.uri.startswith(("http:", "https:")):
         click.echo(f"This project's runs are on an MLflow server: {store}")
         return

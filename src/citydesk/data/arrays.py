@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Arrays = dict[str, Array]
 
 
 def grown(array: Array, length: int, fill: float) -> Array:

@@ -5,9 +5,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from citydesk.data.sources.formats.delimited import DelimitedTable
-from citydesk.data.sources.formats.table import plain_name, readable
-
 # Text that already starts with '= gets one more apostrophe, so that reading back is exact.
 _FORMULA = r"'*(?:[\t\r]|\s*[=+\-@])"
 _UNPROTECTED = re.compile(f"^(?={_FORMULA})")
@@ -30,13 +27,3 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
     draft = path.with_name(f".{path.name}.part")
     draft.write_bytes(text.encode("utf-8" if text.isascii() else "utf-8-sig"))
     draft.replace(path)
-
-
-def read_csv(path: Path) -> pd.DataFrame:
-    """Every cell as text, even after a spreadsheet saved the file its own way."""
-    with readable(path, "utf-8", setting=None):
-        table = DelimitedTable(path, known=frozenset({"articleid"}), encoding="utf-8")
-        cells = table.read(table.columns)
-    table.refuse_damage()
-    cells = cells[(cells != "").any(axis=1)].reset_index(drop=True)
-    return cells.map(unprotect).astype("str").rename(columns=plain_name)

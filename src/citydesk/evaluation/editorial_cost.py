@@ -7,11 +7,11 @@ import pandas as pd
 
 from citydesk.data.catalogue import LOCAL
 from citydesk.data.log import Log
-from citydesk.evaluation.live import LIST, pick_questions
+from citydesk.editorial.editorial import Editorial
+from citydesk.editorial.rules import EditorialRules
 from citydesk.evaluation.metrics import per_question
+from citydesk.evaluation.replay import LIST, pick_questions
 from citydesk.evaluation.significance import Interval, paired_difference
-from citydesk.recommender.editorial import Editorial
-from citydesk.recommender.editorial_rules import Rules
 from citydesk.recommender.recommender import Recommender
 from citydesk.recommender.request import Request
 
@@ -24,7 +24,7 @@ class Effect(NamedTuple):
 
 def cost_of_rules(
     weights: Recommender,
-    rules: Rules,
+    rules: EditorialRules,
     clicks: pd.DataFrame,
     articles: pd.DataFrame,
     span: tuple[int, int],

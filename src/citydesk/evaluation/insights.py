@@ -9,12 +9,12 @@ from citydesk.data.arrays import Array
 from citydesk.data.catalogue import LOCAL, Catalogue
 from citydesk.data.log import Log
 from citydesk.data.tables import LOCALITIES
-from citydesk.experts.panel import Sheet
-from citydesk.experts.stretch import Stretch
 from citydesk.experts.taste import MOMENT
+from citydesk.fusion.features import Features
+from citydesk.fusion.ranking import best_first
 from citydesk.recommender.explain import contributions, sources
-from citydesk.recommender.ranking import best_first
 from citydesk.recommender.recommender import Recommender
+from citydesk.stream.events import EventBatch
 
 READERS, SHOWN, FEWEST_READS = 250, 5, 5
 LOCAL_SHARE = MOMENT.index("local_share")
@@ -25,23 +25,28 @@ def insights(model: Recommender, trending: Recommender, log: Log) -> dict[str, A
     latest = log.select(slice(-20 * READERS, None))
     rows = np.nonzero(~pd.Series(latest.reader).duplicated(keep="last").to_numpy())[0][-READERS:]
     now = np.full(len(rows), model.newest + 1)
-    stretch = model.stream.ask(latest.reader[rows], now, latest.context[rows], log.context_columns)
-    sheet = model.panel.replay(stretch)
-    lists = {"ours": _top(model, sheet), "trending": _top(trending, trending.panel.replay(stretch))}
-    return {"sources": _sources(model, sheet), "examples": _examples(stretch, sheet, lists)}
+    batch = model.stream.ask(latest.reader[rows], now, latest.context[rows], log.context_columns)
+    features = model.extractor.replay(batch)
+    lists = {
+        "ours": _top(model, features),
+        "trending": _top(trending, trending.extractor.replay(batch)),
+    }
+    return {"sources": _sources(model, features), "examples": _examples(batch, features, lists)}
 
 
-def _top(model: Recommender, sheet: Sheet) -> Array:
-    places = best_first(model.fusion.score(sheet), sheet.candidates >= 0)[:, :SHOWN]
-    return np.take_along_axis(sheet.candidates, places, 1)
+def _top(model: Recommender, features: Features) -> Array:
+    places = best_first(model.fusion.score(features), features.candidates >= 0)[:, :SHOWN]
+    return np.take_along_axis(features.candidates, places, 1)
 
 
-def _sources(model: Recommender, sheet: Sheet) -> list[dict[str, Any]]:
+def _sources(model: Recommender, features: Features) -> list[dict[str, Any]]:
     """Each source's share of what moves the scores, and the gate's weight on it."""
-    groups, trust = sources(sheet), model.fusion.trust(sheet)
-    drops = contributions(model.fusion, sheet, list(groups.values()))[:, sheet.candidates >= 0]
+    groups, trust = sources(features), model.fusion.trust(features)
+    drops = contributions(model.fusion, features, list(groups.values()))[
+        :, features.candidates >= 0
+    ]
     sway = np.abs(drops).sum(1)
-    is_local = sheet.moment[:, LOCAL_SHARE] > 0.5
+    is_local = features.moment[:, LOCAL_SHARE] > 0.5
     audiences = {
         "": np.ones_like(is_local),
         "_local_readers": is_local,
@@ -58,11 +63,13 @@ def _sources(model: Recommender, sheet: Sheet) -> list[dict[str, Any]]:
     ]
 
 
-def _examples(stretch: Stretch, sheet: Sheet, lists: dict[str, Array]) -> list[dict[str, Any]]:
+def _examples(
+    batch: EventBatch, features: Features, lists: dict[str, Array]
+) -> list[dict[str, Any]]:
     """The most local reader, a middling one and the least local, as shares and never as reads."""
-    events, catalogue, examples = stretch.events, stretch.catalogue, []
+    events, catalogue, examples = batch.events, batch.catalogue, []
     regulars = np.nonzero(events.reads >= FEWEST_READS)[0]
-    regulars = regulars[np.argsort(-sheet.moment[regulars, LOCAL_SHARE], kind="stable")]
+    regulars = regulars[np.argsort(-features.moment[regulars, LOCAL_SHARE], kind="stable")]
     for reader in dict.fromkeys(regulars[[0, len(regulars) // 2, -1]] if len(regulars) else ()):
         read = events.past_article[events.start[reader] : events.start[reader + 1]]
         categories = pd.Series([_card(catalogue, a)["category"] for a in read])

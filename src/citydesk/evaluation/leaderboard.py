@@ -8,9 +8,9 @@ import pandas as pd
 from citydesk.data.log import Log
 from citydesk.data.windows import Windows
 from citydesk.evaluation.beyond import beyond_accuracy
-from citydesk.evaluation.live import Answers
 from citydesk.evaluation.metrics import HEADLINE, accuracy, per_question
 from citydesk.evaluation.questions import DIMENSIONS
+from citydesk.evaluation.replay import Answers
 from citydesk.evaluation.significance import mean_interval, paired_difference, paired_ratio
 
 PROTOCOL, BASELINE = "live", "trending"

@@ -45,7 +45,7 @@ def duel(
 ) -> Duel | None:
     """Replay both from empty state, asking where neither was fitted. None: too little is left."""
     from citydesk.data.log import Log
-    from citydesk.evaluation.live import pick_questions, replay_ranks
+    from citydesk.evaluation.replay import pick_questions, replay_ranks
 
     start = max(span[0], first.about.fitted_until, second.about.fitted_until)
     if start >= span[1]:

@@ -16,9 +16,7 @@ from citydesk.experts.pairs import (
     decay,
     find,
 )
-from citydesk.experts.reads import CLICK_DEPTH
 from citydesk.experts.settings import REFERRER
-from citydesk.experts.stretch import Articles, Events, Stretch
 from citydesk.experts.traits import (
     FAVOURITE,
     GAP,
@@ -34,6 +32,8 @@ from citydesk.experts.traits import (
     fill_traits,
     mixed,
 )
+from citydesk.stream.events import Articles, EventBatch, Events
+from citydesk.stream.histories import CLICK_DEPTH
 
 # Readers who agree on all of a facet's traits are one audience.
 FACETS = {
@@ -75,9 +75,9 @@ class Audiences(PairExpert):
         kinds = ("fast", "slow", "category")
         return tuple(f"audiences:{facet}_{kind}" for facet in self.facets for kind in kinds)
 
-    def replay(self, stretch: Stretch, candidates: Array, out: Array) -> None:
-        self.reserve((len(out) + 3) * len(stretch.events.time))
-        _replay(stretch.events, stretch.articles, self.pairs, self._uses, candidates, out)
+    def replay(self, batch: EventBatch, candidates: Array, out: Array) -> None:
+        self.reserve((len(out) + 3) * len(batch.events.time))
+        _replay(batch.events, batch.articles, self.pairs, self._uses, candidates, out)
         np.log(out, out=out)
 
 

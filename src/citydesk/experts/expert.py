@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from typing import ClassVar
 
 from citydesk.data.arrays import Array
-from citydesk.experts.part import Part
-from citydesk.experts.stretch import NewDay, Stretch
+from citydesk.stream.component import Component
+from citydesk.stream.events import EventBatch, NewDay
 
 
-class Expert(Part, ABC):
+class Expert(Component, ABC):
     abstains: ClassVar[bool] = False  # it may answer NaN, for "no opinion"
     holds_readers: ClassVar[bool] = False  # its state is made of histories, and is never saved
 
@@ -18,7 +18,7 @@ class Expert(Part, ABC):
         """The names of its scores, each as family:detail."""
 
     @abstractmethod
-    def replay(self, stretch: Stretch, candidates: Array, out: Array) -> None:
+    def replay(self, batch: EventBatch, candidates: Array, out: Array) -> None:
         """Go through the events in order: learn from each click, and answer each question.
 
         `candidates` is [question, place], with -1 in empty places, whose scores are ignored.

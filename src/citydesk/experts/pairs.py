@@ -9,8 +9,8 @@ from citydesk.compiled import compiled, inlined
 from citydesk.data.arrays import Array
 from citydesk.data.tables import MINUTE
 from citydesk.experts.expert import Expert
-from citydesk.experts.part import Arrays, Part
-from citydesk.experts.stretch import NewDay
+from citydesk.stream.component import Arrays, Component
+from citydesk.stream.events import NewDay
 
 TOTAL = -1  # the column that sums a row
 FADED = 0.1  # a pair is dropped once none of its counts reaches this
@@ -70,7 +70,7 @@ class PairExpert(Expert):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A plain copy would part the counts from the keys whose memory they share.
-        return Part.build, (self.describe(), self.weights), self.state()
+        return Component.build, (self.describe(), self.weights), self.state()
 
     __setstate__ = restore
 

@@ -8,7 +8,7 @@ from citydesk.compiled import compiled
 from citydesk.data.arrays import Array, grown
 from citydesk.data.tables import MINUTE
 from citydesk.experts.expert import Expert
-from citydesk.experts.stretch import Articles, Events, Stretch, appeared
+from citydesk.stream.events import Articles, EventBatch, Events, appeared
 
 HALF_LIVES = (0.5, 2.0, 6.0, 20.0, 60.0, 240.0, 1440.0)  # in minutes
 RATES = np.log(2) / (np.array(HALF_LIVES) * MINUTE)
@@ -29,9 +29,9 @@ class Popularity(Expert):
         others = ["recent_clicks", "all_clicks", "since_last_click", "age"]
         return SHARES + tuple(f"popularity:{name}" for name in others)
 
-    def replay(self, stretch: Stretch, candidates: Array, out: Array) -> None:
-        self.counts = grown(self.counts, len(stretch.catalogue) + 1, 0)
-        _replay(stretch.events, stretch.articles, self.counts, candidates, out)
+    def replay(self, batch: EventBatch, candidates: Array, out: Array) -> None:
+        self.counts = grown(self.counts, len(batch.catalogue) + 1, 0)
+        _replay(batch.events, batch.articles, self.counts, candidates, out)
         np.log(out, out=out)
 
 

@@ -8,14 +8,14 @@ from citydesk.compiled import compiled
 from citydesk.data.arrays import Array
 from citydesk.data.tables import DAY
 from citydesk.experts.pairs import COUNTS, PairExpert, Pairs, claim, find
-from citydesk.experts.stretch import Events, Stretch
+from citydesk.stream.events import EventBatch, Events
 
 RULES = ("ar", "markov", "sr_inverse", "sr_linear")
 STEPS = 10
 
 
 @dataclass(eq=False)
-class Rules(PairExpert):
+class SessionRules(PairExpert):
     """Association rules, a Markov chain, and sequential rules with either decay.
 
     A session is a reader's day. A rule that never occurred has no opinion.
@@ -31,9 +31,9 @@ class Rules(PairExpert):
     def signals(self) -> tuple[str, ...]:
         return tuple(f"rules:{name}" for name in RULES)
 
-    def replay(self, stretch: Stretch, candidates: Array, out: Array) -> None:
-        self.reserve(2 * len(stretch.events.past_time))
-        _replay(stretch.events, self.pairs, candidates, out)
+    def replay(self, batch: EventBatch, candidates: Array, out: Array) -> None:
+        self.reserve(2 * len(batch.events.past_time))
+        _replay(batch.events, self.pairs, candidates, out)
 
 
 @compiled

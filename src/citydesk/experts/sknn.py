@@ -10,9 +10,9 @@ from citydesk.data.arrays import Array, grown
 from citydesk.data.segments import GLOBAL, Segment
 from citydesk.data.tables import DAY
 from citydesk.experts.expert import Expert
-from citydesk.experts.reads import LONGEST_SESSION
 from citydesk.experts.settings import SKNNSettings
-from citydesk.experts.stretch import Events, Stretch
+from citydesk.stream.events import EventBatch, Events
+from citydesk.stream.histories import LONGEST_SESSION
 
 ARTICLE, EARLIER, SIZE = range(3)  # of a click; SIZE is 0 once its session has moved on
 START, LENGTH, ROOM = range(3)  # of an article's list
@@ -52,8 +52,8 @@ class SKNN(Expert):
     def signals(self) -> tuple[str, ...]:
         return (f"sknn:{self.segment.name}",)
 
-    def replay(self, stretch: Stretch, candidates: Array, out: Array) -> None:
-        events, catalogue, index = stretch.events, stretch.catalogue, self.index
+    def replay(self, batch: EventBatch, candidates: Array, out: Array) -> None:
+        events, catalogue, index = batch.events, batch.catalogue, self.index
         self.index = index._replace(
             clicks=grown(index.clicks, int(index.used[0]) + len(events.time), 0),
             sessions=grown(index.sessions, events.reader.max(initial=-1) + 1, -1),

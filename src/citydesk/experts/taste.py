@@ -9,7 +9,7 @@ from citydesk.data.arrays import Array
 from citydesk.data.catalogue import LOCAL, NONLOCAL
 from citydesk.data.tables import MINUTE
 from citydesk.experts.expert import Expert
-from citydesk.experts.stretch import VISIT_GAP, Articles, Events, Stretch, appeared
+from citydesk.stream.events import VISIT_GAP, Articles, EventBatch, Events, appeared
 
 DEPTH = 200
 FITS = (
@@ -47,13 +47,13 @@ class Taste(Expert):
     def signals(self) -> tuple[str, ...]:
         return tuple(f"taste:{name}" for name in FITS)
 
-    def replay(self, stretch: Stretch, candidates: Array, out: Array) -> None:
+    def replay(self, batch: EventBatch, candidates: Array, out: Array) -> None:
         if len(candidates):
-            catalogue = stretch.catalogue
+            catalogue = batch.catalogue
             by_category = np.zeros((len(catalogue.categories) + 1, 6), np.float32)
             by_subcategory = np.zeros((len(catalogue.subcategories) + 1, 2), np.float32)
             scratch = by_category, by_subcategory
-            _fit(stretch.events, stretch.articles, stretch.asked, *scratch, candidates, out)
+            _fit(batch.events, batch.articles, batch.asked, *scratch, candidates, out)
             np.sqrt(out, out=out)
 
 
@@ -96,10 +96,10 @@ def _fit(
             by_category[articles.category[read]], by_subcategory[articles.subcategory[read]] = 0, 0
 
 
-def describe_moments(stretch: Stretch) -> Array:
+def describe_moments(batch: EventBatch) -> Array:
     """[question, MOMENT]: what the gate knows of the reader and the visit."""
-    out = np.zeros((len(stretch.asked), len(MOMENT)), np.float32)
-    _describe(stretch.events, stretch.articles, stretch.asked, out)
+    out = np.zeros((len(batch.asked), len(MOMENT)), np.float32)
+    _describe(batch.events, batch.articles, batch.asked, out)
     return out
 
 

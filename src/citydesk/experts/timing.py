@@ -9,7 +9,7 @@ from citydesk.data.arrays import Array
 from citydesk.data.tables import MINUTE
 from citydesk.experts.expert import Expert
 from citydesk.experts.pairs import COUNTS, TOTAL, PairExpert, Pairs, claim, click_weight, find
-from citydesk.experts.stretch import VISIT_GAP, Articles, Events, Stretch, appeared
+from citydesk.stream.events import VISIT_GAP, Articles, EventBatch, Events, appeared
 
 DEPTH = 50
 PERIOD = 20 * MINUTE
@@ -27,9 +27,9 @@ class Timing(Expert):
         counts = ("clicks_since", "visits_since", "newer_read_this_visit")
         return tuple(f"timing:{name}" for name in (*names, *counts))
 
-    def replay(self, stretch: Stretch, candidates: Array, out: Array) -> None:
+    def replay(self, batch: EventBatch, candidates: Array, out: Array) -> None:
         if len(candidates):
-            _time(stretch.events, stretch.articles, stretch.asked, candidates, out)
+            _time(batch.events, batch.articles, batch.asked, candidates, out)
             np.arcsinh(out, out=out)
 
 
@@ -81,9 +81,9 @@ class Exposure(PairExpert):
         shares = [f"share_{name}" for name in (*near, *far)]
         return tuple(f"timing:{name}" for name in (*shares, "reads_hits", "last_read_was_a_hit"))
 
-    def replay(self, stretch: Stretch, candidates: Array, out: Array) -> None:
-        self.reserve(2 * len(stretch.events.time))
-        _expose(stretch.events, self.pairs, candidates, out)
+    def replay(self, batch: EventBatch, candidates: Array, out: Array) -> None:
+        self.reserve(2 * len(batch.events.time))
+        _expose(batch.events, self.pairs, candidates, out)
         np.log(out, out=out)
 
 

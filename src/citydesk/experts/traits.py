@@ -4,8 +4,8 @@ from citydesk.compiled import inlined
 from citydesk.data.arrays import Array
 from citydesk.data.catalogue import LOCAL
 from citydesk.data.tables import HOUR
-from citydesk.experts.reads import CLICK_DEPTH
-from citydesk.experts.stretch import VISIT_GAP, Articles, Events
+from citydesk.stream.events import VISIT_GAP, Articles, Events
+from citydesk.stream.histories import CLICK_DEPTH
 
 # The context columns follow these. A trait that is not known is -1.
 IN_VISIT, GAP, READS, LOCAL_SHARE, FAVOURITE, LAST_CATEGORY, LAST_ARTICLE = range(7)

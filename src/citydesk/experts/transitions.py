@@ -17,8 +17,8 @@ from citydesk.experts.pairs import (
     decay,
     find,
 )
-from citydesk.experts.reads import CLICK_DEPTH
-from citydesk.experts.stretch import VISIT_GAP, Events, Stretch
+from citydesk.stream.events import VISIT_GAP, EventBatch, Events
+from citydesk.stream.histories import CLICK_DEPTH
 
 OLDEST = 3 * DAY  # of the reads that a click is paired with
 # Channels: the very next click of a visit, any later click, and a later click in the same visit.
@@ -67,8 +67,8 @@ class Transitions(PairExpert):
         names = (*AFTER_LAST_READ, *OVER_HISTORY, *ABOUT_THE_PAIR)
         return tuple(f"transitions:{name}" for name in names)
 
-    def replay(self, stretch: Stretch, candidates: Array, out: Array) -> None:
-        events = stretch.events
+    def replay(self, batch: EventBatch, candidates: Array, out: Array) -> None:
+        events = batch.events
         clicks = len(events.time) - len(candidates)
         self.reserve(2 * (min(len(events.past_time), CLICK_DEPTH * clicks) + clicks))
         _replay(events, self.pairs, candidates, out)

@@ -4,25 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from citydesk.compiled import compiled, inlined
+from citydesk.compiled import compiled
 from citydesk.data.arrays import Array, grown
 from citydesk.data.tables import MINUTE
 from citydesk.experts.expert import Expert
-from citydesk.experts.stretch import Events, Stretch
+from citydesk.stream.decay import COLD, warmed
+from citydesk.stream.events import EventBatch, Events
 
 HALF_LIVES = (2.0, 5.0, 10.0, 20.0, 60.0, 240.0, 1440.0)  # in minutes
-COLD = -1e18  # the heat of an article that nobody has read
-
-
-@inlined
-def warmed(heat: float, time: int, half_life: float) -> float:
-    """Heat after one more click. It is log2 of the decayed count, plus the time in half-lives.
-
-    So it changes only with a click, and the clicks may come in any order.
-    """
-    click = time / half_life
-    gap = abs(heat - click)
-    return max(heat, click) + (np.log2(1 + np.exp2(-gap)) if gap < 40 else 0.0)
 
 
 @dataclass(eq=False)
@@ -40,9 +29,9 @@ class Trending(Expert):
     def signals(self) -> tuple[str, ...]:
         return (f"trending:{self.half_life:g}min",)
 
-    def replay(self, stretch: Stretch, candidates: Array, out: Array) -> None:
-        self.heat = grown(self.heat, len(stretch.catalogue), COLD)
-        _replay(stretch.events, self.heat, float(self.half_life * MINUTE), candidates, out)
+    def replay(self, batch: EventBatch, candidates: Array, out: Array) -> None:
+        self.heat = grown(self.heat, len(batch.catalogue), COLD)
+        _replay(batch.events, self.heat, float(self.half_life * MINUTE), candidates, out)
 
 
 @compiled

@@ -8,8 +8,6 @@ import numpy as np
 from citydesk.compiled import compiled, inlined
 from citydesk.data.arrays import Array, grown
 from citydesk.experts.expert import Expert
-from citydesk.experts.reads import CLICK_DEPTH
-from citydesk.experts.stretch import Articles, Events, Stretch
 from citydesk.experts.traits import (
     FAVOURITE,
     IN_VISIT,
@@ -19,6 +17,8 @@ from citydesk.experts.traits import (
     fill_traits,
     mixed,
 )
+from citydesk.stream.events import Articles, EventBatch, Events
+from citydesk.stream.histories import CLICK_DEPTH
 
 WIDTH, RIVALS, RECENT_CLICKS = 32, 15, 512
 SHRINK = np.float32(0.005)
@@ -58,12 +58,12 @@ class LiveVectors(Expert):
     def signals(self) -> tuple[str, ...]:
         return tuple(f"vectors:{name}" for name in ("match", "category_match", "maturity"))
 
-    def replay(self, stretch: Stretch, candidates: Array, out: Array) -> None:
-        self.owner = grown(self.owner, min(len(stretch.catalogue), ARTICLES), -1)
+    def replay(self, batch: EventBatch, candidates: Array, out: Array) -> None:
+        self.owner = grown(self.owner, min(len(batch.catalogue), ARTICLES), -1)
         rows = FIRST_ARTICLE + 3 * len(self.owner)
         self.vectors, self.strain = grown(self.vectors, rows, 0), grown(self.strain, rows, 0)
         table = Table(*[getattr(self, name) for name in self.state_arrays])
-        _replay(stretch.events, stretch.articles, table, float(self.rate), candidates, out)
+        _replay(batch.events, batch.articles, table, float(self.rate), candidates, out)
 
 
 @inlined

@@ -6,40 +6,40 @@ from dataclasses import dataclass
 import numpy as np
 
 from citydesk.data.arrays import Array
-from citydesk.experts.panel import Sheet
-from citydesk.experts.part import Part
+from citydesk.fusion.features import Features
+from citydesk.stream.component import Component
 
 
 @dataclass(eq=False)
-class Fusion(Part, ABC):
-    signals: tuple[str, ...]  # those of the sheet that it reads
+class Fusion(Component, ABC):
+    signals: tuple[str, ...]  # those of the features that it reads
 
     @abstractmethod
-    def score(self, sheet: Sheet) -> Array:
+    def score(self, features: Features) -> Array:
         """[question, place], higher is better. NaN is a candidate that it cannot score."""
 
-    def trust(self, sheet: Sheet) -> dict[str, Array]:
+    def trust(self, features: Features) -> dict[str, Array]:
         """By question, the weight that it gives each expert, where that varies."""
         return {}
 
 
 @dataclass(eq=False)
-class Alone(Fusion):
+class SingleSignal(Fusion):
     """One signal as it is: a baseline."""
 
-    def score(self, sheet: Sheet) -> Array:
-        return sheet.columns(self.signals)[0]
+    def score(self, features: Features) -> Array:
+        return features.columns(self.signals)[0]
 
 
 @dataclass(eq=False)
 class MeanRank(Fusion):
     """The mean of a candidate's ranks. An expert with no opinion gives it the last place."""
 
-    def score(self, sheet: Sheet) -> Array:
-        listed = sheet.candidates >= 0
+    def score(self, features: Features) -> Array:
+        listed = features.candidates >= 0
         last = listed.sum(1, keepdims=True)
         total = np.zeros(listed.shape, np.float32)
-        for scores in sheet.columns(self.signals):
+        for scores in features.columns(self.signals):
             known = listed & ~np.isnan(scores)
             total += np.where(known, _ranks(np.where(known, scores, -np.inf)), last)
         return -total / len(self.signals)

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from citydesk import networks
 from citydesk.data.arrays import Array
-from citydesk.experts import learning
-from citydesk.experts.panel import Sheet
 from citydesk.experts.taste import MOMENT
+from citydesk.fusion.features import Features
 from citydesk.fusion.fusion import Fusion
 
 CONTEXT_VALUES = 509  # context values share this many vectors
@@ -18,14 +18,14 @@ LIMIT = 6.0  # in standard deviations
 UNLISTED = -1e4
 
 
-def features(sheet: Sheet, signals: tuple[str, ...], places: int) -> Tensor:
+def network_inputs(features: Features, signals: tuple[str, ...], places: int) -> Tensor:
     """[S + opinions, Q, C]. An opinion becomes its lead over the list's mean, and a mask."""
-    scores = sheet.columns(signals)
-    opinions = [row for row, signal in enumerate(signals) if signal in sheet.opinions]
+    scores = features.columns(signals)
+    opinions = [row for row, signal in enumerate(signals) if signal in features.opinions]
     if not opinions:
         return torch.from_numpy(scores)
     raw = scores[opinions]
-    known = (raw == raw) & (sheet.candidates >= 0)
+    known = (raw == raw) & (features.candidates >= 0)
     tamed = np.arcsinh(np.where(known, raw, 0) / 2)
     usual = np.s_[:, :, :places]
     mean = tamed[usual].sum(2, keepdims=True) / known[usual].sum(2, keepdims=True).clip(1)
@@ -92,23 +92,25 @@ class Gated(Fusion):
 
     def __post_init__(self) -> None:
         width, inputs = self.weights["first.weight"].shape
-        self.network = learning.ready_to_score(lambda: Network(inputs, width), self.weights)
+        self.network = networks.ready_to_score(lambda: Network(inputs, width), self.weights)
 
     @torch.inference_mode()
-    def score(self, sheet: Sheet) -> Array:
-        x = self.network.standardised(features(sheet, self.signals, self.places))
-        rest = map(torch.from_numpy, (sheet.candidates >= 0, sheet.moment, sheet.context))
+    def score(self, features: Features) -> Array:
+        x = self.network.standardised(network_inputs(features, self.signals, self.places))
+        rest = map(torch.from_numpy, (features.candidates >= 0, features.moment, features.context))
         scores = self.network(x, *rest, self.places).numpy()
         if self.most_read:
             # Otherwise a story that everyone wants loses first place to every narrow favourite.
             usual = np.s_[:, : self.places]
-            share = sheet.scores[sheet.signals.index(self.most_read)][usual]
-            share = np.where(sheet.candidates[usual] >= 0, share, -np.inf)
+            share = features.scores[features.signals.index(self.most_read)][usual]
+            share = np.where(features.candidates[usual] >= 0, share, -np.inf)
             scores[np.arange(len(scores)), share.argmax(1)] += self.head_start
         return scores
 
     @torch.inference_mode()
-    def trust(self, sheet: Sheet) -> dict[str, Array]:
-        _, trust = self.network.situation(*map(torch.from_numpy, (sheet.moment, sheet.context)))
+    def trust(self, features: Features) -> dict[str, Array]:
+        _, trust = self.network.situation(
+            *map(torch.from_numpy, (features.moment, features.context))
+        )
         named = zip(self.signals, trust.numpy().T, strict=False)
-        return {signal: weight for signal, weight in named if signal in sheet.opinions}
+        return {signal: weight for signal, weight in named if signal in features.opinions}

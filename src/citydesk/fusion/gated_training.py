@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from citydesk import networks
 from citydesk.data.arrays import Array
-from citydesk.experts import learning
-from citydesk.experts.panel import Sheet
 from citydesk.experts.popularity import SHARES
-from citydesk.fusion.gated import LIMIT, UNLISTED, Gated, Network, features
-from citydesk.fusion.lessons import require_enough, solvable, spread
+from citydesk.fusion.examples import require_enough, solvable, spread
+from citydesk.fusion.features import Features
+from citydesk.fusion.gated import LIMIT, UNLISTED, Gated, Network, network_inputs
 from citydesk.fusion.settings import GatedSettings
 
 STEP = LIMIT / 127  # inputs are held as bytes, a quarter of the memory at no cost in accuracy
@@ -33,25 +33,29 @@ class Lessons:
     answer: Tensor
 
 
-def gather_lessons(sheets: Iterable[tuple[Sheet, Array]], most: int) -> Lessons:
+def gather_lessons(sheets: Iterable[tuple[Features, Array]], most: int) -> Lessons:
     """From sheets with their targets, which hold `most` questions or fewer."""
-    usable = (solvable(sheet, targets) for sheet, targets in sheets)
-    first: list[tuple[Sheet, Array]] = []
+    usable = (solvable(features, targets) for features, targets in sheets)
+    first: list[tuple[Features, Array]] = []
     for lesson in usable:
         first.append(lesson)
         if sum(len(places) for _, places in first) >= FIRST_LOOK:
             break
     require_enough(sum(len(places) for _, places in first))
     signals, places = first[0][0].signals, first[0][0].candidates.shape[1]
-    seen = [features(s, signals, places)[:, torch.from_numpy(s.candidates >= 0)] for s, _ in first]
+    seen = [
+        network_inputs(s, signals, places)[:, torch.from_numpy(s.candidates >= 0)] for s, _ in first
+    ]
     mean, scale = spread(torch.cat(seen, 1).T)
     scale = torch.where(scale > 0, scale.clamp(max=10), 1)
     x, rest, count = torch.empty(most, places, len(mean), dtype=torch.int8), [], 0
     for source in (first, usable):
-        for sheet, answer in source:
-            x[count : count + len(sheet)] = _in_steps(features(sheet, signals, places), mean, scale)
-            rest.append((sheet.candidates >= 0, sheet.moment, sheet.context, answer))
-            count += len(sheet)
+        for features, answer in source:
+            x[count : count + len(features)] = _in_steps(
+                network_inputs(features, signals, places), mean, scale
+            )
+            rest.append((features.candidates >= 0, features.moment, features.context, answer))
+            count += len(features)
     columns = [torch.from_numpy(np.concatenate(column)) for column in zip(*rest, strict=True)]
     return Lessons(signals, mean, scale, x[:count], *columns)
 
@@ -69,16 +73,16 @@ def fit_gated(
     on_epoch: Callable[[float], None] = lambda loss: None,
     device: str = "cpu",
 ) -> Gated:
-    hardware, random = learning.pick_device(device), np.random.default_rng(seed)
+    hardware, random = networks.pick_device(device), np.random.default_rng(seed)
     questions, places, inputs = lessons.x.shape
-    with learning.seeded(seed):
+    with networks.seeded(seed):
         network = Network(inputs, settings.width)
     network.mean, network.scale = lessons.mean, lessons.scale
     network.moment_mean, network.moment_scale = spread(lessons.moment)
     network.to(hardware)
     batch = max(1, min(settings.batch, questions * settings.epochs // FEWEST_STEPS))
     batches = questions // batch
-    descent = learning.Descent(
+    descent = networks.Descent(
         network, settings.epochs * batches, settings.learning_rate, settings.weight_decay
     )
     tensors = lessons.x, lessons.listed, lessons.moment, lessons.context, lessons.answer
@@ -88,7 +92,7 @@ def fit_gated(
         order = random.permutation(questions)[: batches * batch].reshape(batches, batch)
         for rows in torch.as_tensor(order, device=hardware):
             x, listed, moment, context, answer = (t.index_select(0, rows) for t in on_device)
-            with learning.mixed_precision(hardware):
+            with networks.mixed_precision(hardware):
                 fast = torch.is_autocast_enabled(hardware.type)
                 x = x.to(torch.bfloat16 if fast else torch.float32).mul_(STEP)
                 scores = network(x, listed, moment, context, places)
@@ -96,7 +100,7 @@ def fit_gated(
             descent.step(loss)
             total += loss.detach()
         on_epoch(float(total) / batches)
-    most_read, weights = _most_read(lessons), learning.weights_of(network)
+    most_read, weights = _most_read(lessons), networks.weights_of(network)
     return Gated(lessons.signals, places, most_read, settings.head_start, weights=weights)
 
 

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from citydesk import networks
 from citydesk.data.arrays import Array
-from citydesk.experts import learning
-from citydesk.experts.panel import Sheet
+from citydesk.fusion.examples import spread
+from citydesk.fusion.features import Features
 from citydesk.fusion.fusion import Fusion
-from citydesk.fusion.lessons import spread
 from citydesk.fusion.settings import MLPSettings
 
 BATCH, FEWEST_STEPS = 128, 400
@@ -40,17 +40,19 @@ class MLP(Fusion):
     width: int
 
     def __post_init__(self) -> None:
-        self.network = learning.ready_to_score(
+        self.network = networks.ready_to_score(
             lambda: Network(len(self.signals), self.width), self.weights
         )
 
     @torch.inference_mode()
-    def score(self, sheet: Sheet) -> Array:
-        return self.network(torch.from_numpy(sheet.columns(self.signals)).permute(1, 2, 0)).numpy()
+    def score(self, features: Features) -> Array:
+        return self.network(
+            torch.from_numpy(features.columns(self.signals)).permute(1, 2, 0)
+        ).numpy()
 
 
 def fit_mlp(
-    sheet: Sheet,
+    features: Features,
     places: Array,
     signals: tuple[str, ...],
     settings: MLPSettings,
@@ -59,20 +61,20 @@ def fit_mlp(
     device: str = "cpu",
 ) -> MLP:
     """On what `lessons.joined` gives. Negatives are drawn from each question's candidates."""
-    hardware, random = learning.pick_device(device), np.random.default_rng(seed)
-    scores = torch.from_numpy(sheet.columns(signals)).permute(1, 2, 0)
-    listed = sheet.candidates >= 0
+    hardware, random = networks.pick_device(device), np.random.default_rng(seed)
+    scores = torch.from_numpy(features.columns(signals)).permute(1, 2, 0)
+    listed = features.candidates >= 0
     listed_first, rivals = np.argsort(~listed, axis=1, kind="stable"), listed.sum(1, keepdims=True)
-    with learning.seeded(seed):
+    with networks.seeded(seed):
         network = Network(len(signals), settings.width)
-    sample = slice(None, None, 1 + len(sheet) // SAMPLE)  # an expert may be silent at first
+    sample = slice(None, None, 1 + len(features) // SAMPLE)  # an expert may be silent at first
     network.mean, network.scale = spread(scores[sample][torch.from_numpy(listed[sample])])
     network.to(hardware)
-    batches = max(-(-len(sheet) // BATCH), min(FEWEST_STEPS // settings.epochs, len(sheet)))
-    descent = learning.Descent(network, settings.epochs * batches, settings.learning_rate, 0.01)
+    batches = max(-(-len(features) // BATCH), min(FEWEST_STEPS // settings.epochs, len(features)))
+    descent = networks.Descent(network, settings.epochs * batches, settings.learning_rate, 0.01)
     for _ in range(settings.epochs):
         total = 0.0
-        for rows in np.array_split(random.permutation(len(sheet)), batches):
+        for rows in np.array_split(random.permutation(len(features)), batches):
             drawn = random.integers(rivals[rows], size=(len(rows), settings.negatives))
             chosen = np.column_stack([places[rows], listed_first[rows[:, None], drawn]])
             clicked = torch.from_numpy(chosen == chosen[:, :1]).to(hardware, torch.float32)
@@ -81,4 +83,4 @@ def fit_mlp(
             descent.step(loss)
             total += loss.item()
         on_epoch(total / batches)
-    return MLP(signals, settings.width, weights=learning.weights_of(network))
+    return MLP(signals, settings.width, weights=networks.weights_of(network))

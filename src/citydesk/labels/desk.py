@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from citydesk.data.spreadsheet import read_csv
 from citydesk.data.tables import locality_of
 from citydesk.errors import CitydeskError
+from citydesk.ingest.spreadsheet import read_csv
 from citydesk.labels.prompt import DEFAULT_TEMPLATE, is_template
 from citydesk.labels.terms import Term
 

@@ -1,1 +1,1 @@
-"""DVC, MLflow, Optuna, Great Expectations and parallel execution."""
+"""Only what models registered by citydesk 0.1 import: MLflow keeps their code as it was."""

@@ -7,21 +7,21 @@ from typing import Any
 
 import pandas as pd
 
+from citydesk.compute import parallel
 from citydesk.data.spreadsheet import write_csv
-from citydesk.evaluation.contest import Contest, Heat, live_heat, paper_heat
+from citydesk.evaluation.holdout import Contest, Heat, live_heat, paper_heat
 from citydesk.evaluation.leaderboard import BASELINE, PROTOCOL, leaderboard, slices
-from citydesk.experts.panel import Panel
-from citydesk.experts.storage import load_parts
+from citydesk.fusion.features import FeatureExtractor
 from citydesk.fusion.fusion import Fusion
-from citydesk.ops import parallel
-from citydesk.ops.fingerprint import digest
-from citydesk.ops.params import Params
-from citydesk.ops.project import Project, write_atomically
-from citydesk.ops.records import PARENT, Record, write_records
-from citydesk.ops.stage import run_stage
-from citydesk.pipelines.fusion import panels
+from citydesk.hashing import digest
+from citydesk.pipelines.fusion import extractors
 from citydesk.pipelines.inputs import Inputs
+from citydesk.pipelines.stage import run_stage
+from citydesk.project.folder import Project, write_atomically
+from citydesk.project.params import Params
 from citydesk.recommender.bundle import save_bundle
+from citydesk.recommender.storage import load_components
+from citydesk.tracking.records import PARENT, Record, write_records
 
 SUMMARY = (
     "mrr_at_10",
@@ -36,13 +36,13 @@ SUMMARY = (
 
 @dataclass(frozen=True)
 class Job:
-    heat: Callable[[Contest, Panel, dict[str, Fusion]], Heat]
-    panel: Panel
+    heat: Callable[[Contest, FeatureExtractor, dict[str, Fusion]], Heat]
+    extractor: FeatureExtractor
     fusions: dict[str, Fusion]
 
 
 def play(contest: Contest, job: Job) -> Heat:
-    return job.heat(contest, job.panel.fresh(), job.fusions)
+    return job.heat(contest, job.extractor.fresh(), job.fusions)
 
 
 def run(project: Project, params: Params) -> None:
@@ -51,9 +51,9 @@ def run(project: Project, params: Params) -> None:
     contest = Contest.of(
         inputs.log, inputs.windows, params.evaluation.questions, params.seed, data_hash
     )
-    parts, manifest = load_parts(project.fusions)
+    parts, manifest = load_components(project.fusions)
     fusions = dict(zip(manifest["names"], parts, strict=True))
-    live, papers = panels(project, inputs)
+    live, papers = extractors(project, inputs)
     theirs = {name: fusion for name, fusion in fusions.items() if name != "gated"}
     jobs = [Job(live_heat, live, {"gated": fusions["gated"]}), Job(paper_heat, papers, theirs)]
     ours, paper = parallel.run_jobs(
@@ -72,7 +72,7 @@ def run(project: Project, params: Params) -> None:
     board.insert(1, "kind", [_kind(name, name in fusions) for name in board["model"]])
     board = board.sort_values(["window", "mrr_at_10"], ascending=False, kind="stable")
     by_slice = slices(contest.questions, {name: answers[name] for name in (*fusions, BASELINE)})
-    segments = load_parts(project.experts)[1]["segments"]
+    segments = load_components(project.experts)[1]["segments"]
     insights = {**chosen, "segments": segments, **ours.insights, **paper.insights}
     write_atomically(project.insights, json.dumps(insights, indent=1))
     write_csv(board.round(5), project.leaderboard)

@@ -3,19 +3,19 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from citydesk.compute import parallel
 from citydesk.data.segments import GLOBAL, Segment, plan_segments
 from citydesk.experts.sasrec.expert import SASRec
 from citydesk.experts.sasrec.training import TooFewClicks, fit_sasrec, keep_helpful_heads
 from citydesk.experts.settings import SASRecSettings
 from citydesk.experts.sknn import SKNN
-from citydesk.experts.storage import save_parts
-from citydesk.ops import parallel
-from citydesk.ops.params import Params
-from citydesk.ops.project import Project
-from citydesk.ops.records import Record, write_records
-from citydesk.ops.stage import run_stage
-from citydesk.ops.tuned import tuned_settings
 from citydesk.pipelines.inputs import Inputs
+from citydesk.pipelines.stage import run_stage
+from citydesk.project.folder import Project
+from citydesk.project.params import Params
+from citydesk.recommender.storage import save_components
+from citydesk.tracking.records import Record, write_records
+from citydesk.tuning.tuned import tuned_settings
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def run(project: Project, params: Params) -> None:
     }
     kept = {model.segment.name: plan.kept[model.segment] for model, _ in trained}
     segments = {"kept": kept, "dropped": dropped, "heads": [head.name for head in trunk.heads]}
-    save_parts(
+    save_components(
         [trunk, *(model for model, _ in trained), *sknns], project.experts, segments=segments
     )
 

@@ -4,13 +4,13 @@ import json
 import time
 from pathlib import Path
 
-from citydesk.ops.fingerprint import code_hash, digest
-from citydesk.ops.params import Params
-from citydesk.ops.project import Project
-from citydesk.ops.stage import experiment_name, run_stage
-from citydesk.ops.store import Store
+from citydesk.hashing import code_hash, digest
+from citydesk.pipelines.stage import run_stage
+from citydesk.project.folder import Project
+from citydesk.project.params import Params, experiment_name
 from citydesk.report.news import news_for_report
 from citydesk.serving.snapshot import store_version
+from citydesk.tracking.store import TrackingStore
 
 
 def run(project: Project, params: Params) -> None:
@@ -19,7 +19,7 @@ def run(project: Project, params: Params) -> None:
         "served": store_version(project.home, params.serving),
         "findings": digest(project.findings) if project.findings.exists() else "",
         "own_experts": digest(project.own_experts) if project.own_experts.exists() else "",
-        "store": Store.of(project, params.tracking).identity(),
+        "store": TrackingStore.of(project, params.tracking).identity(),
         "news": news_for_report(project, params),
         "experiment": experiment_name() or "",
     }

@@ -2,12 +2,12 @@
 
 import json
 
-from citydesk.data.sources import ingest
-from citydesk.data.sources.summary import Summary
 from citydesk.data.synthetic import newspaper
-from citydesk.ops.params import Params
-from citydesk.ops.project import Project, write_atomically
-from citydesk.ops.stage import run_stage
+from citydesk.ingest.ingestion import ingest
+from citydesk.ingest.summary import Summary
+from citydesk.pipelines.stage import run_stage
+from citydesk.project.folder import Project, write_atomically
+from citydesk.project.params import Params
 from citydesk.serving.snapshot import with_store
 
 

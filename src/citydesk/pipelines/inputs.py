@@ -6,8 +6,8 @@ import pandas as pd
 
 from citydesk.data.log import Log
 from citydesk.data.windows import Windows
-from citydesk.ops.params import Params
-from citydesk.ops.project import Project
+from citydesk.project.folder import Project
+from citydesk.project.params import Params
 
 
 @dataclass(frozen=True)

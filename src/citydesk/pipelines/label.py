@@ -9,10 +9,10 @@ from citydesk.data.spreadsheet import write_csv
 from citydesk.data.synthetic.words import HOME
 from citydesk.labels.chain import label_articles
 from citydesk.labels.desk import Desk
-from citydesk.ops.params import Params
-from citydesk.ops.project import Project, write_atomically
-from citydesk.ops.records import Record, flatten, write_records
-from citydesk.ops.stage import run_stage
+from citydesk.pipelines.stage import run_stage
+from citydesk.project.folder import Project, write_atomically
+from citydesk.project.params import Params
+from citydesk.tracking.records import Record, flatten, write_records
 
 
 def run(project: Project, params: Params) -> None:

@@ -2,10 +2,10 @@
 
 import sys
 
-from citydesk.ops.params import Params
-from citydesk.ops.project import Project
-from citydesk.ops.stage import run_stage
-from citydesk.ops.tracking import publish
+from citydesk.pipelines.stage import run_stage
+from citydesk.project.folder import Project
+from citydesk.project.params import Params
+from citydesk.tracking.runs import publish
 
 
 def run(project: Project, params: Params) -> None:

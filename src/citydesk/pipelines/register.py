@@ -5,14 +5,14 @@ import json
 import pandas as pd
 
 from citydesk.data.spreadsheet import write_csv
-from citydesk.ops.loading import load_version
-from citydesk.ops.params import Params
-from citydesk.ops.project import Project, write_atomically
-from citydesk.ops.records import read_records
-from citydesk.ops.registry import CHAMPION, Registry
-from citydesk.ops.stage import run_stage
-from citydesk.ops.succession import Succession
-from citydesk.ops.tracking import publish
+from citydesk.pipelines.stage import run_stage
+from citydesk.project.folder import Project, write_atomically
+from citydesk.project.params import Params
+from citydesk.tracking.loading import load_version
+from citydesk.tracking.records import read_records
+from citydesk.tracking.registration import Registration
+from citydesk.tracking.registry import CHAMPION, Registry
+from citydesk.tracking.runs import publish
 
 STAGES = ("ingest", "label", "validate", "tune", "experts", "fusion", "evaluate")
 RECENT_CLICKS, READ_SHOWN, LIST_SHOWN = 1000, 3, 5
@@ -21,7 +21,7 @@ RECENT_CLICKS, READ_SHOWN, LIST_SHOWN = 1000, 3, 5
 def run(project: Project, params: Params) -> None:
     run_id = publish(project, params, title="pipeline", stages=STAGES, protocol="live")
     registry = Registry.of(project, params.tracking)
-    summary = Succession(project, params, registry, run_id).settle()
+    summary = Registration(project, params, registry, run_id).settle()
     champion = registry.version_of(CHAMPION)
     write_atomically(project.sample, sample(project, registry, champion))
     write_csv(loss_curves(project), project.curves)

@@ -1,8 +1,8 @@
 """Write the report for editors, and log it to MLflow."""
 
-from citydesk.ops.params import Params
-from citydesk.ops.project import Project
-from citydesk.ops.stage import run_stage
+from citydesk.pipelines.stage import run_stage
+from citydesk.project.folder import Project
+from citydesk.project.params import Params
 from citydesk.report.page import write_report
 
 

@@ -5,13 +5,13 @@ from functools import partial
 
 import pandas as pd
 
+from citydesk.compute.parallel import run_jobs
 from citydesk.data.log import Log
 from citydesk.data.spreadsheet import write_csv
-from citydesk.ops.parallel import run_jobs
-from citydesk.ops.params import Params
-from citydesk.ops.project import Project, write_atomically
-from citydesk.ops.records import PARENT, Record, write_records
+from citydesk.project.folder import Project, write_atomically
+from citydesk.project.params import Params
 from citydesk.studies.study import Findings, Runner
+from citydesk.tracking.records import PARENT, Record, write_records
 
 DIGITS = 6
 

@@ -1,16 +1,16 @@
 """The 2025 paper's tables, with our additions and their ablation."""
 
 from citydesk.experts.settings import SASRecSettings
-from citydesk.ops.fingerprint import digest
-from citydesk.ops.params import Params
-from citydesk.ops.project import Project
-from citydesk.ops.records import Record
-from citydesk.ops.stage import run_stage
-from citydesk.ops.tuning import search
+from citydesk.hashing import digest
+from citydesk.pipelines.stage import run_stage
 from citydesk.pipelines.study_files import read_log, row_record, runner, write_study
+from citydesk.project.folder import Project
+from citydesk.project.params import Params
 from citydesk.studies.fusion.run import study_fusion
 from citydesk.studies.fusion.summary import summary
 from citydesk.studies.fusion.tuning import Task, objective
+from citydesk.tracking.records import Record
+from citydesk.tuning.search import search
 
 # The pipeline's space is made for its own, shorter training. The study sets these itself.
 NOT_SEARCHED = {"epochs", "keyed_by", "most_clicks"}

@@ -1,9 +1,9 @@
 """The 2022 paper's tables, and a verdict for each category."""
 
-from citydesk.ops.params import Params
-from citydesk.ops.project import Project
-from citydesk.ops.stage import run_stage
+from citydesk.pipelines.stage import run_stage
 from citydesk.pipelines.study_files import read_log, row_record, runner, write_study
+from citydesk.project.folder import Project
+from citydesk.project.params import Params
 from citydesk.studies.locality.run import study_locality
 from citydesk.studies.locality.summary import summary
 

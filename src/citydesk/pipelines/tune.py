@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 from citydesk.errors import CitydeskError
 from citydesk.experts.settings import SASRecSettings
-from citydesk.ops.fingerprint import digest
-from citydesk.ops.params import Params, check_params
-from citydesk.ops.project import Project
-from citydesk.ops.records import Record, write_records
-from citydesk.ops.stage import run_stage
-from citydesk.ops.tuned import GLOBAL, read_findings, write_tuned
+from citydesk.hashing import digest
+from citydesk.pipelines.stage import run_stage
+from citydesk.project.folder import Project
+from citydesk.project.params import Params, check_params
+from citydesk.tracking.records import Record, write_records
+from citydesk.tuning.tuned import GLOBAL, read_findings, write_tuned
 
 if TYPE_CHECKING:
-    from citydesk.ops.tuning import Search
+    from citydesk.tuning.search import Search
 
 
 def run(project: Project, params: Params) -> None:
@@ -44,9 +44,9 @@ def search_segment(
 ) -> "Search[SASRecSettings]":
     """The stage and `citydesk tune` share a study as long as the data and the code are the same."""
     from citydesk.data.segments import plan_segments
-    from citydesk.evaluation.tuning import objective, tuning_task
-    from citydesk.ops.tuning import search
+    from citydesk.evaluation.objective import objective, tuning_task
     from citydesk.pipelines.inputs import Inputs
+    from citydesk.tuning.search import search
 
     data = Inputs.read(project, params)
     plan = plan_segments(data.log.before(data.windows.fusion), params.segments)
@@ -72,7 +72,7 @@ def search_segment(
 
 
 def illustrated(project: Project, result: "Search[SASRecSettings]", folder: Path) -> Record:
-    from citydesk.ops.search_plots import draw_search
+    from citydesk.tuning.plots import draw_search
 
     record = result.record("live")
     plots = draw_search(result.trials, "NDCG@10", folder)

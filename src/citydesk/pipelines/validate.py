@@ -9,17 +9,17 @@ import pandas as pd
 from citydesk.data.tables import timestamp
 from citydesk.data.windows import WINDOWS, cut_windows
 from citydesk.errors import CitydeskError
-from citydesk.ops.params import Params
-from citydesk.ops.project import Project, write_atomically
-from citydesk.ops.records import PARENT, Record, write_records
-from citydesk.ops.shares import KINDS, Mix
-from citydesk.ops.stage import run_stage
+from citydesk.pipelines.stage import run_stage
+from citydesk.project.folder import Project, write_atomically
+from citydesk.project.params import Params
+from citydesk.tracking.records import PARENT, Record, write_records
+from citydesk.validation.shares import KINDS, Mix
 
 DRIFTS_SHOWN = 3
 
 
 def run(project: Project, params: Params) -> None:
-    from citydesk.ops.validation import Inspector, check_schema, check_windows
+    from citydesk.validation.checks import Inspector, check_schema, check_windows
 
     clicks, articles = pd.read_parquet(project.clicks), pd.read_parquet(project.articles)
     inspector = Inspector()

@@ -7,11 +7,11 @@ import pandas as pd
 
 from citydesk.data.catalogue import Catalogue
 from citydesk.errors import CitydeskError
-from citydesk.experts.panel import Panel
-from citydesk.experts.storage import ARRAYS, MANIFEST, load_parts, save_parts
-from citydesk.experts.stream import Stream
+from citydesk.fusion.features import FeatureExtractor
 from citydesk.recommender import kinds  # noqa: F401  (registers every kind of part)
 from citydesk.recommender.recommender import About, Recommender
+from citydesk.recommender.storage import ARRAYS, MANIFEST, load_components, save_components
+from citydesk.stream.stream import Stream
 
 CATALOGUE = "catalogue.parquet"
 
@@ -21,14 +21,14 @@ def save_bundle(model: Recommender, folder: Path | str) -> None:
     held = {file.name for file in folder.glob("*")}
     if folder.is_file() or not held <= {MANIFEST, ARRAYS, CATALOGUE}:
         raise CitydeskError(f"{folder} holds other data. Save the bundle to a folder of its own.")
-    assert model.panel.retriever
+    assert model.extractor.retriever
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         draft = Path(scratch, "bundle")
         draft.mkdir()
         model.catalogue.to_frame().to_parquet(draft / CATALOGUE)
-        save_parts(
-            [model.fusion, model.panel.retriever, *model.panel.experts],
+        save_components(
+            [model.fusion, model.extractor.retriever, *model.extractor.experts],
             draft,
             about=model.about.model_dump(),
             as_of=model.newest,
@@ -43,14 +43,14 @@ def save_bundle(model: Recommender, folder: Path | str) -> None:
 
 
 def load_bundle(folder: Path | str) -> Recommender:
-    parts, manifest = load_parts(Path(folder))
+    parts, manifest = load_components(Path(folder))
     if CATALOGUE not in manifest["files"]:
         raise CitydeskError(
             f"{folder} holds parts of a model, and not a bundle. Give one from artifacts/bundles."
         )
     fusion, retriever, *experts = parts
-    panel = Panel(retriever, experts)
-    if missing := set(fusion.signals) - set(panel.signals):
+    extractor = FeatureExtractor(retriever, experts)
+    if missing := set(fusion.signals) - set(extractor.signals):
         raise CitydeskError(
             f"The bundle in {folder} needs the signal {min(missing)}, which its experts no longer "
             "give. Restore their code, or retrain with `citydesk run`."
@@ -61,4 +61,4 @@ def load_bundle(folder: Path | str) -> Recommender:
     )
     stream = Stream(catalogue, manifest["as_of"], tuple(manifest["days"]))
     context, about = tuple(manifest["context"]), About(**manifest["about"])
-    return Recommender(panel, fusion, stream, context, about)
+    return Recommender(extractor, fusion, stream, context, about)

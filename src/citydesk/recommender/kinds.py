@@ -1,4 +1,4 @@
-"""The line-up: which experts sit on the live panel, and every kind of part a bundle may hold."""
+"""The experts behind the gated ranker, and every kind of component that a bundle may hold."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 from citydesk.experts.audiences import Audiences
 from citydesk.experts.expert import Expert
 from citydesk.experts.popularity import Popularity
-from citydesk.experts.rules import Rules
+from citydesk.experts.rules import SessionRules
 from citydesk.experts.sasrec.expert import SASRec
 from citydesk.experts.sknn import SKNN
 from citydesk.experts.taste import Taste
@@ -14,11 +14,20 @@ from citydesk.experts.timing import Exposure, Timing
 from citydesk.experts.transitions import Transitions
 from citydesk.experts.trending import Trending
 from citydesk.experts.vectors import LiveVectors
-from citydesk.fusion.fusion import Alone, MeanRank
+from citydesk.fusion.fusion import MeanRank, SingleSignal
 from citydesk.fusion.gated import Gated
 from citydesk.fusion.mlp import MLP
 
-__all__ = ["MLP", "SKNN", "Alone", "Gated", "MeanRank", "Rules", "Trending", "live_experts"]
+__all__ = [
+    "MLP",
+    "SKNN",
+    "Gated",
+    "MeanRank",
+    "SessionRules",
+    "SingleSignal",
+    "Trending",
+    "live_experts",
+]
 
 
 def live_experts(

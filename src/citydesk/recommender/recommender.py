@@ -15,18 +15,18 @@ from citydesk.data.context import context_code
 from citydesk.data.log import Log, require_complete
 from citydesk.data.tables import NEVER, as_text
 from citydesk.data.vocabulary import Vocabulary
+from citydesk.editorial.editorial import Editorial, EditorialFile
 from citydesk.errors import CitydeskError
-from citydesk.experts.learning import one_thread
-from citydesk.experts.panel import Panel, Sheet
-from citydesk.experts.retrieval import EVERYTHING
-from citydesk.experts.stream import MOST_QUESTIONS, Stream, with_histories
-from citydesk.experts.stretch import Stretch
+from citydesk.fusion.features import FeatureExtractor, Features
 from citydesk.fusion.fusion import Fusion
-from citydesk.recommender.editorial import Editorial, EditorialFile
+from citydesk.fusion.ranking import TEXT, Ranking, as_frame, ranking
+from citydesk.networks import one_thread
 from citydesk.recommender.explain import explain as explanation
-from citydesk.recommender.ranking import TEXT, Ranking, as_frame, ranking
 from citydesk.recommender.request import Ids, Request, id_list
 from citydesk.settings import Settings
+from citydesk.stream.events import EventBatch
+from citydesk.stream.retrieval import EVERYTHING
+from citydesk.stream.stream import MOST_QUESTIONS, Stream, with_histories
 
 Moment: TypeAlias = pd.Timestamp | datetime | str | None
 SHORTLIST = 30  # candidates that a narrow request gets at least, so that ranking has a choice
@@ -42,9 +42,14 @@ class Recommender:
     """Not thread-safe: call it from one thread at a time."""
 
     def __init__(
-        self, panel: Panel, fusion: Fusion, stream: Stream, context: tuple[str, ...], about: About
+        self,
+        extractor: FeatureExtractor,
+        fusion: Fusion,
+        stream: Stream,
+        context: tuple[str, ...],
+        about: About,
     ) -> None:
-        self.panel, self.fusion, self.stream = panel, fusion, stream
+        self.extractor, self.fusion, self.stream = extractor, fusion, stream
         self.context, self.about = context, about
         self.readers = Vocabulary()
         self.editorial: Editorial | EditorialFile | None = None
@@ -68,7 +73,7 @@ class Recommender:
     def fresh(self) -> "Recommender":
         """The same weights and articles, before any click."""
         stream = Stream(self.catalogue.unobserved())
-        return Recommender(self.panel.fresh(), self.fusion, stream, self.context, self.about)
+        return Recommender(self.extractor.fresh(), self.fusion, stream, self.context, self.about)
 
     def add_articles(self, articles: pd.DataFrame) -> None:
         """A known id is updated. Columns that are left out stay as they were."""
@@ -87,7 +92,7 @@ class Recommender:
             self.stream.reads.erase(reader)
         if known:
             self.readers.release(known)
-            self.panel.reread(self.stream)
+            self.extractor.reread(self.stream)
 
     def observe(self, clicks: pd.DataFrame) -> None:
         """Take in clicks: reader_id, article_id, time, and any context columns."""
@@ -135,8 +140,8 @@ class Recommender:
         answer = as_frame(self._ids(articles), scores)
         if explain and len(articles):
             listed = np.isin(np.arange(len(self.catalogue)), articles)
-            sheet = self._sheet([request], moment, listed, len(articles))
-            answer = answer.join(explanation(self.fusion, sheet, articles))
+            features = self._sheet([request], moment, listed, len(articles))
+            answer = answer.join(explanation(self.fusion, features, articles))
         return answer
 
     def recommend_many(
@@ -177,8 +182,10 @@ class Recommender:
         """Each request's usual candidates, ranked, before any filter."""
         for start in range(0, len(requests), MOST_QUESTIONS):
             chunk = requests[start : start + MOST_QUESTIONS]
-            sheet = self._sheet(chunk, at, EVERYTHING, 0)
-            for candidates, scores in zip(sheet.candidates, self.fusion.score(sheet), strict=True):
+            features = self._sheet(chunk, at, EVERYTHING, 0)
+            for candidates, scores in zip(
+                features.candidates, self.fusion.score(features), strict=True
+            ):
                 yield ranking(candidates, scores, candidates >= 0)
 
     def _ranked(
@@ -194,29 +201,29 @@ class Recommender:
             n = min(n, int(np.count_nonzero(allowed)))
         if len(pool[0]) >= n:
             return pool
-        sheet = self._sheet([request], at, EVERYTHING if allowed is None else allowed, n)
-        candidates = sheet.candidates[0]
+        features = self._sheet([request], at, EVERYTHING if allowed is None else allowed, n)
+        candidates = features.candidates[0]
         listed = candidates >= 0 if allowed is None else (candidates >= 0) & allowed[candidates]
-        return ranking(candidates, self.fusion.score(sheet)[0], listed)
+        return ranking(candidates, self.fusion.score(features)[0], listed)
 
-    def _sheet(self, requests: Sequence[Request], at: int, allowed: Array, wanted: int) -> Sheet:
-        return self.panel.replay(self._questions(requests, at), allowed, wanted)
+    def _sheet(self, requests: Sequence[Request], at: int, allowed: Array, wanted: int) -> Features:
+        return self.extractor.replay(self._questions(requests, at), allowed, wanted)
 
-    def _questions(self, requests: Sequence[Request], at: int) -> Stretch:
+    def _questions(self, requests: Sequence[Request], at: int) -> EventBatch:
         readers = self.readers.find([as_text(request.reader_id) for request in requests])
         context = [request.context_codes(self.context) for request in requests]
         times = np.full(len(readers), at)
-        stretch = self.stream.ask(readers, times, np.array(context, np.int32), self.context)
+        batch = self.stream.ask(readers, times, np.array(context, np.int32), self.context)
         if any(request.history or request.reading is not None for request in requests):
-            return with_histories(stretch, [r.just_read(self.catalogue) for r in requests])
-        return stretch
+            return with_histories(batch, [r.just_read(self.catalogue) for r in requests])
+        return batch
 
     def _observe(self, log: Log) -> None:
         retired = False
-        for stretch in self.stream.play(log):
-            self.panel.replay(stretch)
-            if stretch.new_day and stretch.new_day.retired.any():
-                self.panel.reread(self.stream)
+        for batch in self.stream.play(log):
+            self.extractor.replay(batch)
+            if batch.new_day and batch.new_day.retired.any():
+                self.extractor.reread(self.stream)
                 retired = True
         if retired:
             counts = self.stream.reads.links.count[: len(self.readers)]

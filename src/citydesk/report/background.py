@@ -6,10 +6,10 @@ import pandas as pd
 from markupsafe import Markup
 
 from citydesk.data.windows import WINDOWS
-from citydesk.ops.shares import NONE, UNKNOWN
 from citydesk.report.charts import CHANGE, SIGNED, Bar, Cell, bars, dots, grid, judged, progress
 from citydesk.report.facts import Facts, Row
 from citydesk.report.words import LABELLERS, LOCALITIES, day, percent, segment_label, signed, tested
+from citydesk.validation.shares import NONE, UNKNOWN
 
 CATEGORIES_SHOWN = 8
 

@@ -6,10 +6,10 @@ from datetime import datetime
 from typing import Self
 
 from citydesk.errors import CitydeskError
-from citydesk.ops.fingerprint import digest
-from citydesk.ops.project import Project
-from citydesk.ops.registry import CHAMPION, Registry, Version
+from citydesk.hashing import digest
+from citydesk.project.folder import Project
 from citydesk.report.words import Gain
+from citydesk.tracking.registry import CHAMPION, Registry, Version
 
 REIGNS_SHOWN = 8
 

@@ -7,13 +7,13 @@ from typing import Any, Self
 
 import pandas as pd
 
-from citydesk.data.spreadsheet import read_csv
 from citydesk.errors import CitydeskError
-from citydesk.ops.fingerprint import digest
-from citydesk.ops.project import Project
-from citydesk.ops.records import Record, read_records
-from citydesk.ops.registry import Registry
+from citydesk.hashing import digest
+from citydesk.ingest.spreadsheet import read_csv
+from citydesk.project.folder import Project
 from citydesk.report.champions import Champions
+from citydesk.tracking.records import Record, read_records
+from citydesk.tracking.registry import Registry
 
 Row = dict[str, Any]
 TRENDING = "trending"

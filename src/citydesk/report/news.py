@@ -2,10 +2,10 @@
 
 import json
 
-from citydesk.ops.fingerprint import digest
-from citydesk.ops.params import Params
-from citydesk.ops.project import Project
-from citydesk.ops.registry import CHAMPION, Registry
+from citydesk.hashing import digest
+from citydesk.project.folder import Project
+from citydesk.project.params import Params
+from citydesk.tracking.registry import CHAMPION, Registry
 
 
 def news_for_report(project: Project, params: Params) -> str:

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from citydesk.ops.params import Params
-from citydesk.ops.project import Project, write_atomically
-from citydesk.ops.registry import Registry
-from citydesk.ops.tracking import attach
+from citydesk.project.folder import Project, write_atomically
+from citydesk.project.params import Params
 from citydesk.report import background, results, words
 from citydesk.report.facts import TRENDING, Facts
 from citydesk.report.opening import opening
+from citydesk.tracking.registry import Registry
+from citydesk.tracking.runs import attach
 
 
 def write_report(project: Project, params: Params) -> None:

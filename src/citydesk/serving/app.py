@@ -22,7 +22,7 @@ from citydesk.serving import intake, messages, metrics
 from citydesk.serving.gate import Gate
 from citydesk.serving.messages import Question, Refusal, Refused
 from citydesk.serving.service import Service
-from citydesk.serving.store import StoreError, Writes
+from citydesk.store.store import StoreError, Writes
 
 Rows = TypeVar("Rows")
 Lifespan = Callable[[FastAPI], AbstractAsyncContextManager[dict[str, Service]]]

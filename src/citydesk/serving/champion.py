@@ -2,16 +2,16 @@
 
 from contextlib import suppress
 
+from citydesk.editorial.editorial import EditorialFile
 from citydesk.errors import CitydeskError
 from citydesk.labels.desk import Desk
-from citydesk.ops.loading import load_version
-from citydesk.ops.params import Params
-from citydesk.ops.project import Project
-from citydesk.ops.registry import CHAMPION, Registry
-from citydesk.recommender.editorial import EditorialFile
+from citydesk.project.folder import Project
+from citydesk.project.params import Params
 from citydesk.recommender.request import Request
 from citydesk.serving.live import LiveModel
-from citydesk.serving.store import Store
+from citydesk.store.store import Store
+from citydesk.tracking.loading import load_version
+from citydesk.tracking.registry import CHAMPION, Registry
 
 
 class Champions:

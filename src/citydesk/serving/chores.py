@@ -10,15 +10,15 @@ import pandas as pd
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
-from citydesk.data.sources import poll_articles
 from citydesk.data.tables import DAY, now
-from citydesk.ops.params import Params
-from citydesk.ops.project import Project
+from citydesk.ingest.articles import poll_articles
+from citydesk.project.folder import Project
+from citydesk.project.params import Params
 from citydesk.serving import intake
 from citydesk.serving.champion import Champions
 from citydesk.serving.messages import MAX_ARTICLES, ArticleRow, Refused
 from citydesk.serving.service import Service
-from citydesk.serving.store import Article, Writes, article_table
+from citydesk.store.store import Article, Writes, article_table
 
 if TYPE_CHECKING:
     from citydesk.labels.labeller import Labeller

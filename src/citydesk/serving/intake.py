@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from citydesk.data.sources.pages import is_section
-from citydesk.data.sources.urls import is_url
 from citydesk.data.tables import MINUTE
+from citydesk.data.urls import is_url
+from citydesk.ingest.pages import is_section
 from citydesk.serving.live import LiveModel
 from citydesk.serving.messages import ArticleRow, ClickRow, Refused, fits_as_id, in_microseconds
-from citydesk.serving.store import Article, Click
+from citydesk.store.store import Article, Click
 
 CLOCK_SKEW_MINUTES = 5
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from citydesk.data.sources.pages import articles_at
-from citydesk.data.sources.urls import is_url
+from citydesk.data.addresses import Addresses
 from citydesk.data.tables import now
-from citydesk.recommender.addresses import Addresses
+from citydesk.data.urls import is_url
+from citydesk.ingest.pages import articles_at
 from citydesk.recommender.recommender import Recommender
-from citydesk.serving.store import Article, Click, Position, Store, article_table, stand_ins
+from citydesk.store.store import Article, Click, Position, Store, article_table, stand_ins
 
 
 class Changes(NamedTuple):

@@ -16,15 +16,15 @@ from fastapi import FastAPI
 from uvicorn.config import STARTUP_FAILURE
 
 from citydesk.errors import CitydeskError
-from citydesk.ops.params import Params, load_params
-from citydesk.ops.project import Project
+from citydesk.project.folder import Project
+from citydesk.project.params import Params, load_params
 from citydesk.serving import metrics
 from citydesk.serving.app import create_app
 from citydesk.serving.champion import Champions
 from citydesk.serving.chores import Chores
 from citydesk.serving.gate import TOKEN_VARIABLE, Gate, find_token
 from citydesk.serving.service import Service
-from citydesk.serving.store import Store
+from citydesk.store.store import Store
 
 log = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from citydesk.serving import metrics
 from citydesk.serving.live import Changes, LiveModel
 from citydesk.serving.messages import Question
 from citydesk.serving.problems import Problems
-from citydesk.serving.store import Store, StoreError, Writes
+from citydesk.store.store import Store, StoreError, Writes
 
 log = logging.getLogger(__name__)
 

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from citydesk.errors import CitydeskError
-from citydesk.serving.settings import ServingSettings
+from citydesk.project.settings import ServingSettings
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from citydesk.recommender.recommender import Recommender
-    from citydesk.serving.store import Store
+    from citydesk.store.store import Store
 
 
 def store_version(root: Path, settings: ServingSettings) -> str:
@@ -39,7 +39,7 @@ def with_store(
     """The files' tables with the store's up to a version, less every erased reader."""
     if not (version := version.strip()):
         return clicks, articles, {}
-    from citydesk.serving import merging
+    from citydesk.store import merging
 
     identity, upto, scope = version.split(":")
     with _opened(root, settings) as store:
@@ -70,6 +70,6 @@ def _exists(root: Path, settings: ServingSettings) -> bool:
 
 
 def _opened(root: Path, settings: ServingSettings) -> closing[Store]:
-    from citydesk.serving.store import Store
+    from citydesk.store.store import Store
 
     return closing(Store(settings.location(root)))

@@ -10,7 +10,7 @@ from citydesk.data.arrays import Array
 from citydesk.data.catalogue import Catalogue
 from citydesk.data.log import Log
 from citydesk.data.tables import DAY
-from citydesk.experts.stretch import Events, Stretch
+from citydesk.stream.events import EventBatch, Events
 
 DEPTH = 1000  # of a past
 
@@ -71,7 +71,7 @@ class Questions:
         marks = np.ones(len(self.owner), bool)
         return csr_array((marks, (self.owner, self.past_article)), (len(self), articles))
 
-    def stretch(self, catalogue: Catalogue) -> Stretch:
+    def batch(self, catalogue: Catalogue) -> EventBatch:
         """As the experts take it. Each is asked at its reader's last click, not at its own time."""
         count = len(self)
         events = Events(
@@ -86,7 +86,7 @@ class Questions:
             past_time=self.past_time,
             past_referrer=np.full(len(self.past_time), -1, np.int32),
         )
-        return Stretch(events, catalogue)
+        return EventBatch(events, catalogue)
 
     def _remembering(self, kept: Array) -> "Questions":
         lengths = np.bincount(self.owner[kept], minlength=len(self))

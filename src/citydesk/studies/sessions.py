@@ -9,11 +9,11 @@ from citydesk.data.log import Log
 from citydesk.data.segments import Segment
 from citydesk.data.tables import DAY, NEVER
 from citydesk.experts.expert import Expert
-from citydesk.experts.rules import Rules
+from citydesk.experts.rules import SessionRules
 from citydesk.experts.settings import SKNNSettings
 from citydesk.experts.sknn import SKNN
-from citydesk.experts.stream import Stream
-from citydesk.experts.stretch import Stretch
+from citydesk.stream.events import EventBatch
+from citydesk.stream.stream import Stream
 from citydesk.studies.questions import Questions
 from citydesk.studies.shortlists import PLACES, Shortlist, padded_rows
 
@@ -37,17 +37,17 @@ def read_together(log: Log) -> csr_array:
     return (held.T @ held).tocsr()
 
 
-def scores_of(expert: Expert, stretch: Stretch, candidates: Array) -> Array:
+def scores_of(expert: Expert, batch: EventBatch, candidates: Array) -> Array:
     scores = np.empty((len(expert.signals), *candidates.shape), np.float32)
-    expert.replay(stretch, candidates, scores)
+    expert.replay(batch, candidates, scores)
     return scores
 
 
 def learn(experts: list[Expert], log: Log) -> None:
     """The papers' models forget nothing, so this stream never turns a day."""
-    for stretch in Stream(log.catalogue.unobserved(), days=(NEVER // DAY,)).play(log):
+    for batch in Stream(log.catalogue.unobserved(), days=(NEVER // DAY,)).play(log):
         for expert in experts:
-            scores_of(expert, stretch, np.empty((0, 0), np.int32))
+            scores_of(expert, batch, np.empty((0, 0), np.int32))
 
 
 class FrozenSessions:
@@ -56,7 +56,7 @@ class FrozenSessions:
     def __init__(self, train: Log, segment: Segment, sknn: SKNNSettings, *, rules: bool) -> None:
         self.catalogue, self.inside = train.catalogue, segment.mask(train.catalogue)
         clicks = train.select(in_sessions(train, self.inside))
-        self.experts: list[Expert] = [SKNN(sknn), Rules()] if rules else [SKNN(sknn)]
+        self.experts: list[Expert] = [SKNN(sknn), SessionRules()] if rules else [SKNN(sknn)]
         self.read_together = read_together(clicks)
         learn(self.experts, clicks)
 
@@ -75,7 +75,7 @@ class FrozenSessions:
                 reach = reach - reach.multiply(questions.read(articles)).astype(np.int8)
             shortlists = [Shortlist.empty(len(asked), places) for _ in expert.signals]
             for rows, candidates, _ in padded_rows(reach):
-                scores = scores_of(expert, asked.select(rows).stretch(self.catalogue), candidates)
+                scores = scores_of(expert, asked.select(rows).batch(self.catalogue), candidates)
                 for shortlist, signal in zip(shortlists, scores, strict=True):
                     shortlist.fill(rows, candidates, signal)
             found += shortlists

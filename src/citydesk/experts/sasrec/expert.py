@@ -13,13 +13,13 @@ from citydesk.data.catalogue import Catalogue
 from citydesk.data.segments import GLOBAL, Segment
 from citydesk.data.tables import LOCALITIES
 from citydesk.experts.expert import Expert
-from citydesk.experts.learning import ready_to_score
-from citydesk.experts.part import Arrays
 from citydesk.experts.sasrec.network import Network
 from citydesk.experts.sasrec.tokens import Describer
 from citydesk.experts.settings import SASRecSettings
-from citydesk.experts.stretch import Events, Stretch
 from citydesk.experts.trending import Trending
+from citydesk.networks import ready_to_score
+from citydesk.stream.component import Arrays
+from citydesk.stream.events import EventBatch, Events
 
 UNREAD = -20.0  # log2 of the clicks that an article nobody has read is taken to have
 PADDED_TOGETHER = 48  # this many histories are not worth sorting by length
@@ -81,20 +81,20 @@ class SASRec(Expert):
         if self.trending:
             self.trending.restore(state)
 
-    def replay(self, stretch: Stretch, candidates: Array, out: Array) -> None:
+    def replay(self, batch: EventBatch, candidates: Array, out: Array) -> None:
         if len(candidates):
-            self.score(stretch, candidates, out)
+            self.score(batch, candidates, out)
         if self.trending:
             popularity = np.empty_like(out[:1])
-            self.trending.replay(stretch, candidates, popularity)
+            self.trending.replay(batch, candidates, popularity)
             out += np.fmax(popularity, UNREAD) * np.float32(np.log(2))
 
     @torch.inference_mode()
-    def score(self, stretch: Stretch, candidates: Array, out: Array) -> None:
+    def score(self, batch: EventBatch, candidates: Array, out: Array) -> None:
         """The network's own scores, which need no state."""
-        catalogue, events = stretch.catalogue, stretch.events
+        catalogue, events = batch.catalogue, batch.events
         inside = self._inside(catalogue, events.past_article)
-        past, lengths = _histories(events, stretch.asked, inside, self.settings.length)
+        past, lengths = _histories(events, batch.asked, inside, self.settings.length)
         articles, places, read = _distinct(candidates, past, len(catalogue))
         vectors = self.network.articles(*self.describe_articles(catalogue, articles))
         readers = self._readers(vectors, read, lengths)
@@ -111,15 +111,15 @@ class SASRec(Expert):
         out[:, ~self._inside(catalogue, articles)[places] | (lengths == 0)[:, None]] = np.nan
 
     @torch.inference_mode()
-    def vectors(self, stretch: Stretch) -> tuple[Array, Tensor, Tensor]:
+    def vectors(self, batch: EventBatch) -> tuple[Array, Tensor, Tensor]:
         """To rank a whole catalogue: the articles that it knows, their vectors, and the readers'.
 
         A score is the product of two vectors. A reader with no click that it knows gets NaN.
         """
-        catalogue, events = stretch.catalogue, stretch.events
+        catalogue, events = batch.catalogue, batch.events
         inside = self._inside(catalogue, np.arange(len(catalogue)))
         articles, length = np.flatnonzero(inside), self.settings.length
-        past, lengths = _histories(events, stretch.asked, inside[events.past_article], length)
+        past, lengths = _histories(events, batch.asked, inside[events.past_article], length)
         vectors = self.network.articles(*self.describe_articles(catalogue, articles))
         readers = self._readers(vectors, articles.searchsorted(past), lengths)
         readers[lengths == 0] = torch.nan

@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from citydesk import networks
 from citydesk.data.arrays import Array
 from citydesk.data.log import Log
 from citydesk.data.segments import GLOBAL, Segment
 from citydesk.errors import CitydeskError
-from citydesk.experts import learning
-from citydesk.experts.sasrec.contest import Contest
 from citydesk.experts.sasrec.examples import Batch, Examples, Sampler
 from citydesk.experts.sasrec.expert import SASRec, heads_of
+from citydesk.experts.sasrec.loss import Contest
 from citydesk.experts.sasrec.network import Network
 from citydesk.experts.sasrec.tokens import Describer, sentence_width, worth_learning
 from citydesk.experts.settings import SASRecSettings
@@ -52,23 +52,23 @@ def fit_sasrec(
     known = start_from and start_from.tokens
     tokens = known or tuple(worth_learning(train.catalogue, examples.log.article, settings))
     popularity = examples.half_life if settings.keyed_by == "content" else None
-    hardware, random = learning.pick_device(device), np.random.default_rng(seed)
+    hardware, random = networks.pick_device(device), np.random.default_rng(seed)
 
     def snapshot() -> SASRec:
-        weights = learning.weights_of(network)
+        weights = networks.weights_of(network)
         return SASRec(settings, tokens, segment, heads, popularity, weights=weights)
 
-    with learning.seeded(seed):
+    with networks.seeded(seed):
         network = Network(settings, len(tokens), len(heads), sentence_width(settings))
         if start_from:
             network.load_state_dict(start_from.network.state_dict())
         losses = Losses(network.to(hardware), examples, tokens, settings, heads, random)
         steps = settings.epochs * examples.steps(settings.batch)
-        descent = learning.Descent(network, steps, settings.learning_rate, settings.weight_decay)
+        descent = networks.Descent(network, steps, settings.learning_rate, settings.weight_decay)
         for epoch in range(1, settings.epochs + 1):
             total = torch.zeros((), device=hardware)
             for batch in examples.batches(settings.batch, random):
-                with learning.mixed_precision(hardware):
+                with networks.mixed_precision(hardware):
                     trunk, by_head = losses.of(batch)
                 descent.step(trunk + HEAD_WEIGHT * by_head)
                 total += trunk.detach()

@@ -139,7 +139,7 @@ def _fit(workshop: Workshop, name: Name) -> SASRec:
 @torch.inference_mode()
 def _encode(workshop: Workshop, name: Name, model: SASRec) -> Experts:
     split, catalogue = workshop.split, workshop.labellings[name.labels].train.catalogue
-    known, articles, readers = model.vectors(split.questions.stretch(catalogue))
+    known, articles, readers = model.vectors(split.questions.batch(catalogue))
     parts: dict[Segment, tuple[Array | slice, Tensor]] = {name.segment: (np.s_[:], readers)}
     if model.heads:
         # A head adds its step to its parent's query, so each chain of heads is one expert.

@@ -10,10 +10,10 @@ from citydesk.data.arrays import Array
 from citydesk.data.catalogue import Catalogue
 from citydesk.data.segments import GLOBAL
 from citydesk.experts.expert import Expert
-from citydesk.experts.panel import Panel, Sheet
+from citydesk.fusion.examples import FEWEST_QUESTIONS, joined
+from citydesk.fusion.features import FeatureExtractor, Features
 from citydesk.fusion.fusion import Fusion, MeanRank
 from citydesk.fusion.gated_training import fit_gated, gather_lessons
-from citydesk.fusion.lessons import FEWEST_QUESTIONS, joined
 from citydesk.fusion.mlp import fit_mlp
 from citydesk.fusion.settings import GatedSettings, MLPSettings
 from citydesk.studies.fusion.entries import NEARBY, Entry
@@ -22,7 +22,7 @@ from citydesk.studies.fusion.protocols import Split
 from citydesk.studies.settings import FusionStudySettings
 from citydesk.studies.shortlists import Shortlist, merged
 
-CHUNK = 250  # questions in a sheet
+CHUNK = 250  # questions in a features
 # Smaller and more restrained than the pipeline's, since a reader gives it only one question.
 GATED = GatedSettings(width=32, epochs=4, learning_rate=0.004, weight_decay=1.0)
 # With fewer questions a gated ranker is noisy, so several are averaged.
@@ -48,8 +48,10 @@ def fuse(arena: Arena, entry: Entry) -> Shortlist | None:
     if not fusions:
         return None
     shortlist = Shortlist.empty(arena.split.test.stop)
-    for rows, sheet in _sheets(arena, entry, arena.split.test, arena.sampled):
-        shortlist.fill(rows, sheet.candidates, np.mean([one.score(sheet) for one in fusions], 0))
+    for rows, features in _sheets(arena, entry, arena.split.test, arena.sampled):
+        shortlist.fill(
+            rows, features.candidates, np.mean([one.score(features) for one in fusions], 0)
+        )
     return shortlist
 
 
@@ -68,8 +70,8 @@ def _fit(arena: Arena, entry: Entry) -> Sequence[Fusion]:
         return [MeanRank(signals)]
     # The paper's MLP learns from sampled negatives, the gated ranker from what it will rank.
     sheets = _sheets(arena, entry, split.fusion, arena.sampled or entry.method == "mlp")
-    pairs = [(sheet, split.questions.target[rows]) for rows, sheet in sheets]
-    solvable = sum((sheet.candidates == targets[:, None]).sum() for sheet, targets in pairs)
+    pairs = [(features, split.questions.target[rows]) for rows, features in sheets]
+    solvable = sum((features.candidates == targets[:, None]).sum() for features, targets in pairs)
     if solvable < FEWEST_QUESTIONS:
         return []
     if entry.method == "mlp":
@@ -92,9 +94,13 @@ def _columns(entry: Entry) -> dict[str, list[Name]]:
     return columns
 
 
-def _sheets(arena: Arena, entry: Entry, span: slice, drawn: bool) -> Iterator[tuple[slice, Sheet]]:
+def _sheets(
+    arena: Arena, entry: Entry, span: slice, drawn: bool
+) -> Iterator[tuple[slice, Features]]:
     columns = _columns(entry)
-    panel = Panel(None, [one for family in entry.signals for one in arena.signals[family]])
+    extractor = FeatureExtractor(
+        None, [one for family in entry.signals for one in arena.signals[family]]
+    )
     may_abstain = np.array([names[0] not in NEARBY for names in columns.values()])
     opinions = tuple(np.array(list(columns))[may_abstain].tolist())
     for start in range(span.start, span.stop, CHUNK):
@@ -106,10 +112,10 @@ def _sheets(arena: Arena, entry: Entry, span: slice, drawn: bool) -> Iterator[tu
                 np.fmax(column, arena.experts[name].of(rows, candidates), out=column)
         # Among sampled articles the target could stand out by being the one that nobody knows.
         candidates = np.where(np.isnan(scores[may_abstain]).all(0) & drawn, -1, candidates)
-        stretch = arena.split.questions.select(rows).stretch(arena.catalogues[entry.labels])
-        sheet = panel.score(stretch, candidates)
-        signals, scores = (*columns, *sheet.signals), np.concatenate([scores, sheet.scores])
-        yield rows, replace(sheet, signals=signals, opinions=opinions, scores=scores)
+        batch = arena.split.questions.select(rows).batch(arena.catalogues[entry.labels])
+        features = extractor.score(batch, candidates)
+        signals, scores = (*columns, *features.signals), np.concatenate([scores, features.scores])
+        yield rows, replace(features, signals=signals, opinions=opinions, scores=scores)
 
 
 def _retrieved(arena: Arena, entry: Entry, rows: slice) -> Array:

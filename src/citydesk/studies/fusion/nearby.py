@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from citydesk.data.arrays import Array
 from citydesk.data.log import Log
 from citydesk.data.tables import MINUTE
-from citydesk.experts.stretch import VISIT_GAP
+from citydesk.stream.events import VISIT_GAP
 from citydesk.studies.fusion.opinions import look_up
 from citydesk.studies.questions import Questions
 from citydesk.studies.shortlists import PLACES, Shortlist, padded_rows

@@ -47,6 +47,6 @@ def objective(task: Task, settings: SASRecSettings, report: Callable[[int, float
 def _ndcg(task: Task, model: SASRec) -> float:
     asked, catalogue = task.questions, task.train.catalogue
     opinions = Vectors.build(
-        *model.vectors(asked.stretch(catalogue)), asked, len(asked), len(catalogue)
+        *model.vectors(asked.batch(catalogue)), asked, len(asked), len(catalogue)
     )
     return float(per_question(opinions.shortlist.ranks(asked.target), "ndcg_at_10").mean())

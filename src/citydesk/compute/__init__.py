@@ -1,0 +1,1 @@
+"""Jobs side by side, on this machine's cores or on a cluster."""

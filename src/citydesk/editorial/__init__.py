@@ -1,0 +1,1 @@
+"""The editors' rules, which have the last word on a list."""

@@ -1,0 +1,85 @@
+"""The editors' rules as arrays over one catalogue, kept current as it changes."""
+
+import fnmatch
+import re
+from collections.abc import Mapping
+from unicodedata import normalize
+from urllib.parse import unquote
+
+import numpy as np
+
+from citydesk.data.addresses import Addresses
+from citydesk.data.arrays import Array
+from citydesk.data.catalogue import Catalogue
+from citydesk.data.tables import HOUR, SECOND, category_key
+from citydesk.editorial.rules import ANY_CATEGORY, EditorialRules
+
+
+class BoundRules:
+    def __init__(self, rules: EditorialRules, catalogue: Catalogue) -> None:
+        self.catalogue = catalogue
+        self.blocked: Array = np.zeros(0, bool)
+        self.lifetimes = self.caps = np.zeros(0)
+        self._rules = rules
+        self._revision = -1
+        self._addresses = Addresses(catalogue)
+        self._patterns = [_url_pattern(pattern) for pattern in rules.block.urls]
+        self._blocked_urls: Array = np.zeros(0, bool)
+        self._pins: list[tuple[int, int, float]] = []
+
+    def pins(self, at: int) -> dict[int, int]:
+        """The place of each article that is pinned now. An article's first live pin counts."""
+        places: dict[int, int] = {}
+        for article, place, until in self._pins:
+            if at < until:
+                places.setdefault(article, place)
+        return places
+
+    def refreshed(self) -> "BoundRules":
+        catalogue, rules = self.catalogue, self._rules
+        if catalogue.revision == self._revision:
+            return self
+        self._match_urls()
+        self.lifetimes = self._by_category(rules.max_age_hours) * HOUR
+        self.caps = self._by_category(rules.max_per_category)
+        banned = {category_key(name) for name in rules.block.categories}
+        by_category = np.array([name in banned for name in self._categories()])
+        self.blocked = self._blocked_urls | by_category[catalogue.category]
+        self.blocked[[a for a in map(self._addresses.code, rules.block.articles) if a >= 0]] = True
+        self._pins = [
+            (article, pin.place, pin.until.timestamp() * SECOND)
+            for pin in rules.pins
+            if (article := self._addresses.code(pin.article)) >= 0 and not self.blocked[article]
+        ]
+        self._revision = catalogue.revision
+        return self
+
+    def _match_urls(self) -> None:
+        catalogue = self.catalogue
+        added = len(catalogue) - len(self._blocked_urls)
+        self._blocked_urls = np.pad(self._blocked_urls, (0, added))
+        if self._patterns:
+            for code in np.flatnonzero(catalogue.revised > self._revision).tolist():
+                # An article known only from clicks has its address as its id.
+                url = _decoded(catalogue.text["url"][code] or catalogue.ids.names[code]) + "/"
+                self._blocked_urls[code] = any(pattern.match(url) for pattern in self._patterns)
+
+    def _categories(self) -> list[str]:
+        """The last entry serves articles with no category, whose code is -1."""
+        return [category_key(name) for name in self.catalogue.categories.names] + [""]
+
+    def _by_category(self, limits: Mapping[str, float]) -> Array:
+        limits = {category_key(name): limit for name, limit in limits.items()}
+        default = limits.get(ANY_CATEGORY, np.inf)
+        return np.array([limits.get(name, default) for name in self._categories()], float)
+
+
+def _url_pattern(pattern: str) -> re.Pattern[str]:
+    """Matches anywhere in a URL, whatever its scheme, case and escapes. Only * is special."""
+    bare = re.sub(r"(?i)^(https?://)?(www\.)?", "", _decoded(pattern))
+    literal = re.sub(r"([?\[])", r"[\1]", bare)
+    return re.compile(fnmatch.translate(f"*{literal}*"), re.IGNORECASE)
+
+
+def _decoded(url: str) -> str:
+    return normalize("NFC", unquote(url))

@@ -1,0 +1,92 @@
+"""A list being filled under the editors' pins and caps."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from citydesk.data.arrays import Array
+from citydesk.data.catalogue import Catalogue
+from citydesk.fusion.ranking import Ranking
+
+# The best articles within a mask that the request allows: n of them or more, while they exist.
+Ranked = Callable[[Array | None, int], Ranking]
+# Which of the given articles (or of all, for a full slice) pass a test.
+Test = Callable[[Array | slice], Array]
+
+
+class Page:
+    """A list being filled: from the model's first pool, and by asking again when that runs out."""
+
+    def __init__(
+        self, catalogue: Catalogue, ranked: Ranked, pool: Ranking, caps: Array | None
+    ) -> None:
+        self._catalogue = catalogue
+        self._ranked = ranked
+        self._pool = pool
+        self._caps = caps
+        self._scores: dict[int, float] = {}
+        self._taken: Counter[int] = Counter()
+
+    def pin(self, places: dict[int, int], k: int) -> dict[int, int]:
+        """Take those pinned articles that this reader may be shown."""
+        if not places:
+            return {}
+        scores = dict(_pairs(self._pool))
+        if missing := [article for article in places if article not in scores]:
+            mask = np.zeros(len(self._catalogue), bool)
+            mask[missing] = True
+            scores |= _pairs(self._ranked(mask, len(missing)))
+        shown: dict[int, int] = {}
+        for article in sorted(places, key=places.__getitem__):
+            place = max(places[article], max(shown.values(), default=0) + 1)
+            if article in scores and place <= k:
+                shown[article] = place
+                self._take(article, scores[article])
+        return shown
+
+    def fill(self, size: int, test: Test) -> None:
+        """Take the best articles that pass the test until the list has this size."""
+        articles, scores = self._pool
+        passed = test(articles)
+        self._take_from((articles[passed], scores[passed]), size)
+        while len(self._scores) < size:
+            mask = test(slice(None))
+            mask[list(self._scores)] = False
+            for category in filter(self._is_full, self._taken):
+                mask &= self._catalogue.category != category
+            if not mask.any() or not self._take_from(self._ranked(mask, size), size):
+                return
+
+    def laid_out(self, pins: dict[int, int]) -> Ranking:
+        pooled = set(self._pool[0].tolist())
+        rest = (article for article in self._scores if article not in pins)
+        order = sorted(rest, key=lambda article: (article not in pooled, -self._scores[article]))
+        for article, place in pins.items():
+            order.insert(place - 1, article)
+        articles, scores = self._pool
+        own_scores = [self._scores[article] for article in order]
+        return np.array(order, articles.dtype), np.array(own_scores, scores.dtype)
+
+    def _take_from(self, ranking: Ranking, size: int) -> bool:
+        before = len(self._scores)
+        for article, score in _pairs(ranking):
+            if len(self._scores) >= size:
+                break
+            if article not in self._scores and not self._is_full(self._catalogue.category[article]):
+                self._take(article, score)
+        return len(self._scores) > before
+
+    def _take(self, article: int, score: float) -> None:
+        self._scores[article] = score
+        self._taken[self._catalogue.category[article]] += 1
+
+    def _is_full(self, category: int) -> bool:
+        # Articles with no category have nothing in common, so no cap holds them.
+        if self._caps is None or category < 0:
+            return False
+        return self._taken[category] >= self._caps[category]
+
+
+def _pairs(ranking: Ranking) -> Iterable[tuple[int, float]]:
+    return zip(ranking[0].tolist(), ranking[1].tolist(), strict=True)

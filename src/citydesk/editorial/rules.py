@@ -1,0 +1,103 @@
+"""What editorial.yaml may say, and how it is read."""
+
+from collections import Counter
+from typing import Annotated, Any
+
+import yaml
+from pydantic import AwareDatetime, Field, StringConstraints, ValidationError, field_validator
+
+from citydesk.errors import CitydeskError
+from citydesk.settings import Settings
+
+ANY_CATEGORY = "default"
+
+TEMPLATE = """\
+# The editors' rules. A running service follows this file as soon as it is saved.
+# Take the # from the start of a line to use it. An article is named by its id or its URL.
+
+# pins:
+#   - {article: https://example.org/news/flood-warning, place: 1, until: 2030-03-04T18:00+01:00}
+
+# block:                      # beats every other rule
+#   articles: [12345]
+#   categories: [obituaries]
+#   urls: [/sponsored/]       # anywhere in the URL; * stands for any text
+
+# max_age_hours:
+#   sports: 48
+#   default: 168              # every other category
+
+# min_local_share: 0.3
+
+# max_per_category:
+#   default: 4
+"""
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class Pin(Settings):
+    article: Name
+    place: int = Field(1, ge=1)
+    until: AwareDatetime
+
+    @field_validator("until", mode="before")
+    @classmethod
+    def _is_a_date(cls, until: object) -> object:
+        if isinstance(until, str) and "-" not in until:  # 1800 would pass as seconds since 1970
+            raise ValueError("write a date, time and offset, like 2030-03-04T18:00+01:00")
+        return until
+
+
+class Block(Settings):
+    articles: tuple[Name, ...] = ()
+    categories: tuple[Name, ...] = ()
+    urls: tuple[Name, ...] = ()
+
+
+class EditorialRules(Settings):
+    pins: tuple[Pin, ...] = ()
+    block: Block = Block()
+    max_age_hours: dict[Name, Annotated[float, Field(gt=0, le=1e6)]] = Field(default_factory=dict)
+    min_local_share: float = Field(0, ge=0, le=1)
+    max_per_category: dict[Name, Annotated[int, Field(ge=1)]] = Field(default_factory=dict)
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Keeps every value as text, so that the id 007 and the category `no` stay what they are."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        mapping = super().construct_mapping(node, deep)
+        # YAML would let a second `block:` silently lift the first.
+        for key, count in Counter(key.value for key, _ in node.value).items():
+            if count > 1:
+                raise yaml.MarkedYAMLError(
+                    problem=f"'{key}' is given {count} times", problem_mark=node.start_mark
+                )
+        return {key: value for key, value in mapping.items() if value != ""}
+
+
+def parse_rules(content: bytes, name: str) -> EditorialRules:
+    try:
+        return EditorialRules.model_validate(yaml.load(content, _TextLoader) or {})
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise CitydeskError(f"{name}, line {line}: {error.problem}. Correct the file.") from None
+    except yaml.YAMLError:
+        raise CitydeskError(f"{name} is not plain text. Save it as UTF-8.") from None
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(str(p + 1 if isinstance(p, int) else p) for p in fault["loc"]) or "the top"
+        problem = _PLAIN_WORDS.get(fault["type"], fault["msg"].removeprefix("Value error, "))
+        raise CitydeskError(
+            f"{name}, at {place}: {problem} (found {fault['input']!r:.60}). Correct the file."
+        ) from None
+
+
+_PLAIN_WORDS = {
+    "extra_forbidden": "there is no such rule",
+    "tuple_type": "write a list, like [one, two]",
+    "dict_type": f"write a value for each category, like {{sports: 2, {ANY_CATEGORY}: 4}}",
+    "model_type": "write lines of the form `name: value`",
+    "timezone_aware": "add the offset from UTC, like 2030-03-04T18:00+01:00",
+}

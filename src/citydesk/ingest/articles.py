@@ -1,0 +1,167 @@
+"""Articles from a table, a feed or a WordPress site, as one frame."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from citydesk.data.tables import ARTICLE_COLUMNS, complete_articles
+from citydesk.data.urls import plain_id
+from citydesk.errors import CitydeskError
+from citydesk.ingest.article_tables import publication_times, read_table
+from citydesk.ingest.formats.opening import is_markup
+from citydesk.ingest.formats.table import Origin, open_bytes, readable
+from citydesk.ingest.paths import find_files, is_address
+from citydesk.ingest.settings import SourceSettings
+from citydesk.ingest.summary import ArticleSummary
+
+_DEFAULTS = SourceSettings()
+_HERE = Path()
+_UNPUBLISHED = "(?:auto-)?draft|pending|private|future|scheduled|trash|inherit|unpublished|deleted"
+
+
+class ArticleList(NamedTuple):
+    published: pd.DataFrame
+    unpublished: pd.DataFrame
+    summary: ArticleSummary
+
+    @property
+    def is_feed(self) -> bool:
+        return self.summary.format.startswith(("RSS", "Atom"))
+
+
+def read_articles(
+    source: str | Path, settings: SourceSettings = _DEFAULTS, root: Path = _HERE
+) -> pd.DataFrame:
+    """The published articles of a file, folder, glob or address."""
+    return load_articles(str(source), settings, root).published
+
+
+def poll_articles(
+    source: str, root: Path | None = None, settings: SourceSettings = _DEFAULTS
+) -> pd.DataFrame:
+    """The newest articles, in only the columns that the source fills.
+
+    With a project's `root`, a feed's articles are also kept for the next training.
+    """
+    found = load_articles(source, settings, root or _HERE, newest_only=True)
+    if root:
+        keep_for_later(found, source, root)
+    articles = found.published
+    filled = (articles.notna() & (articles != "")).any()
+    return articles.loc[:, filled | articles.columns.isin(["article_id", "url"])]
+
+
+def keep_for_later(found: ArticleList, source: str, root: Path) -> None:
+    """A feed holds only the newest articles, so the project keeps all that it has seen."""
+    if found.is_feed:
+        from citydesk.ingest.feeds import remember
+
+        remember(found.published, source, root)
+
+
+def with_earlier(found: ArticleList, source: str, root: Path) -> ArticleList:
+    if not found.is_feed:
+        return found
+    from citydesk.ingest.feeds import recall
+
+    articles = recall(found.published, source, root)
+    found.summary.articles = len(articles)
+    found.summary.span(articles["published_at"])
+    return found._replace(published=articles)
+
+
+def load_articles(
+    source: str, settings: SourceSettings, root: Path, newest_only: bool = False
+) -> ArticleList:
+    summary = ArticleSummary()
+    if is_address(source):
+        parts = [_read_address(source, settings, summary, newest_only)]
+    else:
+        parts = [_read_file(file, settings, summary) for file in find_files(source, root)]
+    rows = pd.concat(parts, ignore_index=True)
+    text = dict.fromkeys([*ARTICLE_COLUMNS, "tags", "status", *rows.columns])
+    del text["published_at"]
+    rows = rows.reindex(columns=[*text, "published_at"])
+    rows[list(text)] = rows[list(text)].astype("str").fillna("")
+    return _tidy(rows, summary)
+
+
+def _read_file(path: Path, settings: SourceSettings, summary: ArticleSummary) -> pd.DataFrame:
+    with readable(path, settings.article_encoding, "data.article_encoding"):
+        if not is_markup(path):
+            return read_table(path, settings, summary)
+        from citydesk.ingest import feeds, web
+
+        with open_bytes(path) as (stream, _):
+            content = stream.read(web.MOST_FEED_BYTES + 1)
+    if len(content) > web.MOST_FEED_BYTES:
+        raise web.too_big(path.name)
+    return _dated(feeds.parse_feed(content, path.name, summary), path, settings, summary)
+
+
+def _read_address(
+    address: str, settings: SourceSettings, summary: ArticleSummary, newest_only: bool
+) -> pd.DataFrame:
+    from citydesk.ingest import feeds, web, wordpress
+
+    with web.connect() as client:
+        if not wordpress.is_api(address):
+            content, response = web.fetch(client, address)
+            api = response.links.get(wordpress.API_RELATION, {}).get("url", "")
+            # A WordPress feed links to the API too, but then the feed is what was asked for.
+            if not (wordpress.is_api(api) and "html" in response.headers.get("Content-Type", "")):
+                rows = feeds.parse_feed(
+                    content, web.shown(address), summary, web.shown(response.url)
+                )
+                return _dated(rows, Path("the feed"), settings, summary)
+            address = api
+        summary.add_file("WordPress", {})
+        rows = wordpress.read_posts(client, address, newest_only)
+    return _dated(rows, Path("the site"), settings, summary)
+
+
+def _dated(
+    rows: pd.DataFrame, path: Path, settings: SourceSettings, summary: ArticleSummary
+) -> pd.DataFrame:
+    """One odd date in a feed is nothing that its reader can mend, so it is only noted."""
+    lenient = settings.model_copy(update={"skip_unreadable_times": True})
+    text = rows.get("published_at", pd.Series(dtype="str"))
+    return rows.assign(published_at=publication_times(text, Origin(path), lenient, "UTC", summary))
+
+
+def _unify_spellings(articles: pd.DataFrame) -> None:
+    """'Sport' and 'sport' are one category, and 'é' is one letter however it was typed."""
+    for column in ("title", "subtitle", "body", "category", "subcategory", "tags"):
+        articles[column] = articles[column].str.normalize("NFC").str.replace("\xa0", " ")
+    for column in ("category", "subcategory"):
+        rarest_first = articles[column].value_counts(sort=False).sort_values(kind="stable").index
+        usual = {name.casefold(): name for name in rarest_first}
+        articles[column] = articles[column].str.casefold().map(usual).astype("str")
+
+
+def _tidy(rows: pd.DataFrame, summary: ArticleSummary) -> ArticleList:
+    names = rows["article_id"].where(rows["article_id"] != "", rows["url"])
+    rows["article_id"] = names.map(plain_id).astype("str")
+    rows["url"] = rows["url"].where((rows["url"] != "") | (names == rows["article_id"]), names)
+
+    def drop(flags: pd.Series, reason: str) -> pd.DataFrame:
+        cells = rows.loc[flags, ["article_id", "status", "title", "url"]].head(1).to_numpy().ravel()
+        summary.drop(reason, flags.sum(), ", ".join(filter(None, cells)) or "an empty line")
+        return rows[~flags]
+
+    rows = drop(rows["article_id"] == "", "no id or URL")
+    rows = drop(rows.duplicated("article_id", keep="last"), "listed again later")
+    is_hidden = rows["status"].str.fullmatch(_UNPUBLISHED, case=False)
+    unpublished = rows.loc[is_hidden, ["article_id", "url"]]
+    published = complete_articles(drop(is_hidden, "not published").drop(columns="status"))
+    _unify_spellings(published)
+    summary.rows_kept = summary.articles = len(published)
+    summary.span(published["published_at"])
+    found = ArticleList(published, unpublished, summary)
+    if published.empty and not found.is_feed:
+        raise CitydeskError(
+            f"The {summary.format} holds no published article with an id or a URL. "
+            "Export it again, or leave it out."
+        )
+    return found

@@ -1,0 +1,111 @@
+"""EB-NeRD, Ekstra Bladet's research log, as it is downloaded."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from citydesk.data.tables import NEVER, complete_articles
+from citydesk.errors import CitydeskError
+from citydesk.ingest.articles import ArticleList
+from citydesk.ingest.coded import Coded
+from citydesk.ingest.formats.table import as_text, readable
+from citydesk.ingest.summary import ArticleSummary, Summary
+from citydesk.ingest.views import Views, check_size
+
+# The total_* columns are left out: they were counted afterwards, and would leak the future.
+_ARTICLE_COLUMNS = {
+    "article_id": "article_id",
+    "category": "category_str",
+    "subcategory": "subcategory",
+    "title": "title",
+    "subtitle": "subtitle",
+    "body": "body",
+    "url": "url",
+    "tags": "topics",
+    "published_at": "published_time",
+}
+_NEEDED = ("article_id", "category_str", "published_time")
+_HISTORY_COLUMNS = {
+    "reader_id": "user_id",
+    "article_id": "article_id_fixed",
+    "time": "impression_time_fixed",
+}
+_READERS_AT_ONCE = 2**13
+
+
+def read_articles(path: Path) -> ArticleList:
+    with readable(path, "utf-8", setting=None), _open(path, _NEEDED) as file:
+        columns = {ours: c for ours, c in _ARTICLE_COLUMNS.items() if c in file.schema_arrow.names}
+        table = file.read(list(columns.values()))
+    rows = {ours: table[theirs] for ours, theirs in columns.items()}
+    for name in rows.keys() - {"published_at"}:
+        rows[name] = pa.chunked_array([as_text(c, path) for c in rows[name].chunks], pa.string())
+    articles = complete_articles(pa.table(rows).to_pandas())
+    articles["subcategory"] = articles["subcategory"].str.replace(r"\|.*", "", regex=True)
+    summary = ArticleSummary(format="EB-NeRD", files=1, columns=columns)
+    summary.rows_kept = summary.articles = len(articles)
+    summary.span(articles["published_at"])
+    return ArticleList(articles, articles[:0], summary)
+
+
+def read_histories(paths: Sequence[Path], summary: Summary) -> Views:
+    """The histories overlap, which cleaning mends. The behaviours are not read.
+
+    They repeat the histories' clicks under other times, and hold too few to extend the log.
+    """
+    parts, clicks = [], 0
+    for path in paths:
+        summary.add_file("EB-NeRD", _HISTORY_COLUMNS)
+        with readable(path, "utf-8", setting=None):
+            for part in _history_parts(path):
+                clicks += len(part[2])
+                check_size(clicks // len(paths))  # most clicks are in both
+                parts.append(part)
+    if not parts:
+        raise CitydeskError(f"{paths[0]} is empty. Download EB-NeRD again.")
+    readers, articles, times = zip(*parts, strict=True)
+    columns = {"reader_id": Coded.join(readers), "article_id": Coded.join(articles)}
+    views = Views(columns, np.concatenate(times))
+    is_incomplete = views.time == NEVER
+    for column in columns.values():
+        is_incomplete |= column.where(pc.equal(column.names, ""))
+    summary.drop("no reader, article or time", is_incomplete.sum(), "an entry of a history")
+    return views.take(~is_incomplete)
+
+
+def _history_parts(path: Path) -> Iterator[tuple[Coded, Coded, NDArray[np.int64]]]:
+    columns = list(_HISTORY_COLUMNS.values())
+    with _open(path, columns) as file:
+        for batch in file.iter_batches(_READERS_AT_ONCE, columns=columns):
+            readers, articles, times = (batch[column] for column in columns)
+            lengths = pc.fill_null(pc.list_value_length(articles), 0).to_numpy()
+            if (lengths != pc.fill_null(pc.list_value_length(times), 0).to_numpy()).any():
+                raise CitydeskError(
+                    f"{path} has a reader with more times than articles, or fewer. "
+                    "Download EB-NeRD again."
+                )
+            read = Coded.of(articles.flatten())
+            micro = times.flatten().cast(pa.timestamp("us"), safe=False).cast(pa.int64())
+            yield (
+                Coded(
+                    np.repeat(np.arange(len(batch), dtype=np.uint16), lengths),
+                    as_text(readers, path),
+                ),
+                Coded(read.codes, as_text(read.names, path)),
+                pc.fill_null(micro, NEVER).to_numpy(),
+            )
+
+
+def _open(path: Path, needed: Sequence[str]) -> pq.ParquetFile:
+    file = pq.ParquetFile(path)
+    if missing := [column for column in needed if column not in file.schema_arrow.names]:
+        raise CitydeskError(
+            f"{path} is not EB-NeRD's: it has no column {', '.join(missing)}. "
+            "Name the folder of an unchanged download."
+        )
+    return file

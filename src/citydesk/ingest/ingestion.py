@@ -1,0 +1,89 @@
+"""From the settings to the two tables."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from citydesk.errors import CitydeskError
+from citydesk.ingest import ebnerd
+from citydesk.ingest.articles import ArticleList, keep_for_later, load_articles, with_earlier
+from citydesk.ingest.cleaning import as_clicks, clean
+from citydesk.ingest.matching import all_articles, check_found, name_articles
+from citydesk.ingest.paths import ebnerd_files, find_files
+from citydesk.ingest.settings import SourceSettings
+from citydesk.ingest.summary import Summary
+from citydesk.ingest.views import LogReader, Views
+
+_REMEDIES = {
+    "not a page view": "Export page views, or set data.columns.event to '' to keep every event.",
+    "home or section page": "Set data.article_pattern to something in every article's URL.",
+}
+
+
+class Ingested(NamedTuple):
+    clicks: pd.DataFrame
+    articles: pd.DataFrame
+    summary: Summary
+
+
+def ingest(settings: SourceSettings, root: Path, *, inspecting: bool = False) -> Ingested:
+    """Read a project's data. Paths start at `root`, where a feed's articles are kept too.
+
+    An inspection keeps nothing. It alone quotes dropped rows, which name readers.
+    """
+    if settings.ebnerd:
+        ingested = _ingest_ebnerd(ebnerd_files(settings.ebnerd, root))
+    else:
+        ingested = _ingest_files(settings, root, keep_feed=not inspecting)
+    if not inspecting:
+        for dropped in ingested.summary.dropped.values():
+            dropped.example = ""
+    return ingested
+
+
+def _ingest_files(settings: SourceSettings, root: Path, keep_feed: bool) -> Ingested:
+    if not settings.clicks:
+        raise CitydeskError("No click log is named. Set data.clicks to a file, folder or glob.")
+    summary = Summary()
+    log = LogReader(find_files(settings.clicks, root), settings, summary)
+    source = None
+    if settings.articles:
+        newest = load_articles(settings.articles, settings, root)
+        source = with_earlier(newest, settings.articles, root)
+    views, facts = log.read(), log.article_facts()
+    views = name_articles(views, facts, source, settings, summary)
+    clicks = _finish(clean(views, summary), source, summary)
+    articles = all_articles(clicks, facts, source, settings, summary)
+    if settings.articles and keep_feed:  # last, so that refused files leave nothing behind
+        keep_for_later(newest, settings.articles, root)
+    return Ingested(clicks, articles, summary)
+
+
+def _ingest_ebnerd(files: list[Path]) -> Ingested:
+    summary = Summary()
+    source = ebnerd.read_articles(files[0])
+    clicks = _finish(clean(ebnerd.read_histories(files[1:], summary), summary), source, summary)
+    return Ingested(clicks, source.published, summary)
+
+
+def _finish(views: Views, source: ArticleList | None, summary: Summary) -> pd.DataFrame:
+    if not len(views.time):
+        raise _no_clicks(summary)
+    clicks = as_clicks(views)
+    summary.count(clicks)
+    if source:
+        summary.article_source = source.summary
+        check_found(clicks, source, summary)
+    return clicks
+
+
+def _no_clicks(summary: Summary) -> CitydeskError:
+    if not summary.dropped:
+        return CitydeskError("The click log is empty: it has no rows. Export it again.")
+    reason, dropped = max(summary.dropped.items(), key=lambda item: item[1].rows)
+    return CitydeskError(
+        f"The log holds no clicks: {dropped.rows:,} of its {summary.rows_dropped:,} rows were "
+        f"dropped as '{reason}', such as: {dropped.example}\n"
+        + _REMEDIES.get(reason, "Export page views with a reader, a URL and a time in each row.")
+    )

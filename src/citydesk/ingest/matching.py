@@ -1,0 +1,114 @@
+"""Each page view finds its article."""
+
+from collections.abc import Sequence
+from itertools import compress
+from pathlib import Path
+
+import pandas as pd
+
+from citydesk.data.tables import complete_articles
+from citydesk.data.urls import ArticleIndex, canonical_url, is_url, plain_id
+from citydesk.errors import CitydeskError
+from citydesk.ingest.article_tables import publication_times
+from citydesk.ingest.articles import ArticleList
+from citydesk.ingest.formats.table import Origin, shorten
+from citydesk.ingest.pages import describe, find_sections, spelled_as
+from citydesk.ingest.settings import SourceSettings
+from citydesk.ingest.summary import Summary
+from citydesk.ingest.views import Views
+
+LEAST_FOUND_SHARE = 0.05
+
+
+def index_of(articles: pd.DataFrame | None) -> ArticleIndex:
+    if articles is None:
+        return ArticleIndex()
+    return ArticleIndex(articles["article_id"].tolist(), articles["url"].tolist())
+
+
+def name_articles(
+    views: Views,
+    facts: pd.DataFrame,
+    source: ArticleList | None,
+    settings: SourceSettings,
+    summary: Summary,
+) -> Views:
+    """Every view gets its article's one id. Views of other pages go."""
+    known = index_of(source and source.published)
+    hidden = index_of(source and source.unpublished)
+    pages = views.columns["article_id"]
+    pages = pages.renamed([plain_id(name) for name in pages.names.to_pylist()])
+    names = pages.names.to_pylist()
+    urls = facts["url"].dropna().to_dict() if "url" in facts else {}
+    found = [known.find(name) or known.find(urls.get(name, "")) for name in names]
+    unknown = [name for name, article in zip(names, found, strict=True) if not article]
+    others = {
+        "article not published": set(filter(hidden.find, unknown)),
+        "home or section page": _sections(names, settings.article_pattern) & set(unknown),
+    }
+    for reason, dropped in others.items():
+        views = Views(views.columns | {"article_id": pages}, views.time)
+        views = views.without(pages.where([name in dropped for name in names]), reason, summary)
+        pages = views.columns["article_id"]
+    pages = pages.renamed([article or name for article, name in zip(found, names, strict=True)])
+    return Views(views.columns | {"article_id": pages}, views.time)
+
+
+def _sections(names: Sequence[str], article_pattern: str | None) -> set[str]:
+    pages = list(filter(is_url, names))
+    return set(compress(pages, find_sections(pages, article_pattern)))
+
+
+def check_found(clicks: pd.DataFrame, source: ArticleList, summary: Summary) -> None:
+    """Refuse a log and an article list that do not belong together."""
+    articles = source.published
+    is_found = clicks["article_id"].isin(articles["article_id"])
+    summary.clicks_with_article = found = int(is_found.sum())
+    if found >= LEAST_FOUND_SHARE * len(clicks):
+        return
+    lost = clicks["article_id"][~is_found].mode()[0]
+    if source.is_feed and is_url(lost) and (articles.empty or index_of(articles).is_on_site(lost)):
+        summary.note(
+            ["The feed holds only the newest articles. Older ones are known by their URL."]
+        )
+        return
+    column = "url" if is_url(lost) and (articles["url"] != "").any() else "article_id"
+    example = max(articles[column].head(100), default="", key=bool)
+    raise CitydeskError(
+        f"Only {found:,} of {len(clicks):,} clicks find their article: the log has "
+        f"{shorten(lost)!r}, and the articles have {shorten(example)!r}.\n"
+        "Give articles of the same site and days, with the id or the URL that the log uses."
+    )
+
+
+def all_articles(
+    clicks: pd.DataFrame,
+    facts: pd.DataFrame,
+    source: ArticleList | None,
+    settings: SourceSettings,
+    summary: Summary,
+) -> pd.DataFrame:
+    """The source's articles, then those that only the log and their URLs describe."""
+    ids = clicks["article_id"].cat.categories
+    if source:
+        ids = ids[~ids.isin(source.published["article_id"])]
+        ids = ids[[is_url(name) for name in ids]] if len(ids) else ids
+    logged = facts.reindex(ids)
+    addresses = logged["url"].fillna(ids.to_series()) if "url" in logged else ids
+    guessed = pd.DataFrame(
+        [describe(canonical_url(url)) if is_url(url) else {} for url in addresses], index=ids
+    )
+    # A logged URL is one reader's, and its tracking parameters may name them.
+    logged = logged.drop(columns="url", errors="ignore")
+    rest = logged.combine_first(guessed).rename_axis("article_id").reset_index()
+    if "published_at" in rest:
+        origin = Origin(Path(str(settings.clicks)))
+        rest["published_at"] = publication_times(
+            rest["published_at"], origin, settings, settings.timezone, summary
+        )
+    rest = complete_articles(rest).assign(tags="")
+    if not source:
+        return rest
+    rest["category"] = spelled_as(rest["category"], source.published["category"].unique())
+    articles = pd.concat([source.published, rest], ignore_index=True)
+    return articles.fillna(dict.fromkeys(articles.columns.drop("published_at"), ""))

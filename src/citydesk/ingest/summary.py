@@ -1,0 +1,110 @@
+"""How the files were read: every row is kept or counted."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, Self
+
+import pandas as pd
+from pydantic import BaseModel, computed_field
+
+from citydesk.ingest.formats.table import shorten
+
+
+class Dropped(BaseModel):
+    rows: int
+    example: str
+
+    def line(self, why: str) -> str:
+        return f"    {self.rows:>11,}  {why}" + (self.example and f", such as: {self.example}")
+
+
+class Reading(BaseModel):
+    """What clicks and articles have in common. Readers fill it in as they go."""
+
+    version: int = 1
+    format: str = ""
+    files: int = 0
+    columns: dict[str, str] = {}  # ours: the file's
+    rows_kept: int = 0
+    dropped: dict[str, Dropped] = {}
+    articles: int = 0
+    first: datetime | None = None
+    last: datetime | None = None
+    notes: list[str] = []
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def rows_dropped(self) -> int:
+        return sum(dropped.rows for dropped in self.dropped.values())
+
+    def drop(self, reason: str, rows: int, example: str) -> None:
+        if rows:
+            dropped = self.dropped.setdefault(reason, Dropped(rows=0, example=shorten(example)))
+            dropped.rows += int(rows)
+
+    def note(self, notes: Iterable[str]) -> None:
+        self.notes = list(dict.fromkeys([*self.notes, *notes]))
+
+    def add_file(self, format: str, columns: dict[str, str]) -> None:
+        self.files += 1
+        self.format = " + ".join(dict.fromkeys(filter(None, [*self.format.split(" + "), format])))
+        self.columns = columns | self.columns
+
+    def span(self, times: pd.Series) -> None:
+        if times.notna().any():
+            self.first, self.last = times.min().to_pydatetime(), times.max().to_pydatetime()
+
+    def lines(self, kind: str, kept: str) -> list[str]:
+        files = f", {self.files:,} files" if self.files > 1 else ""
+        columns = ", ".join(
+            ours if ours == theirs else f"{ours} <- {shorten(theirs)}"
+            for ours, theirs in self.columns.items()
+        )
+        fields = {
+            "columns": columns,
+            "kept": kept,
+            "time span": self.first and f"{self.first:%F %R} to {self.last:%F %R} UTC",
+            "dropped": f"{self.rows_dropped:,} rows",
+        }
+        return [
+            f"{kind}: {self.format}{files}",
+            *(f"  {name:<10} {value}" for name, value in fields.items() if value),
+            *(dropped.line(why) for why, dropped in self.dropped.items()),
+            *(f"  {'note':<10} {note}" for note in self.notes),
+        ]
+
+
+class ArticleSummary(Reading):
+    readers: int = 0
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines("Articles", f"{self.articles:,} articles"))
+
+
+class Summary(Reading):
+    readers: int = 0
+    clicks_with_article: int | None = None  # None without an article source
+    article_source: ArticleSummary | None = None
+
+    @classmethod
+    def of_clicks(cls, clicks: pd.DataFrame, **fields: Any) -> Self:
+        return cls(**fields).count(clicks)
+
+    def count(self, clicks: pd.DataFrame) -> Self:
+        self.rows_kept = len(clicks)
+        self.readers = clicks["reader_id"].nunique()
+        self.articles = clicks["article_id"].nunique()
+        self.span(clicks["time"])
+        return self
+
+    def __str__(self) -> str:
+        kept = (
+            f"{self.rows_kept:,} clicks by {self.readers:,} readers on {self.articles:,} articles"
+        )
+        lines = self.lines("Clicks", kept)
+        if self.article_source:
+            lines.append(str(self.article_source))
+        if self.clicks_with_article is not None:
+            share = self.clicks_with_article / self.rows_kept
+            lines.append(f"{self.clicks_with_article:,} clicks ({share:.1%}) found their article.")
+        return "\n".join(lines)

@@ -1,0 +1,165 @@
+"""A column of times in any usual spelling, as microseconds."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from citydesk.data.tables import DAY, HOUR, MINUTE, NEVER, SECOND
+from citydesk.errors import CitydeskError
+from citydesk.ingest.formats.table import Origin, as_text, shorten
+from citydesk.ingest.settings import SourceSettings
+from citydesk.ingest.spellings import midnight, shows_day_first, zone_offset
+
+UNREADABLE = NEVER + 1
+
+# Epochs from 1980 to 2100 have another number of digits in each unit, so none is a guess.
+EARLIEST, LATEST = 3652 * DAY, 47482 * DAY
+_MISSING = pa.array(["", "null", "\\n", "na", "n/a", "nan", "nat", "none", "-", "0"])
+_NO_DATE = "0000-00-00"  # MySQL's
+_EPOCH = r"^(\d{9,19}(\.\d+)?|\d\.\d{8,}e\+?\d\d?)$"
+_SERIAL = r"^[3-6]\d{4}(\.\d+)?$"  # a spreadsheet's days, from 1982 to 2091
+_SERIAL_OF_1970 = 25569
+_COMPACT = {
+    r"^((?:19|20)\d{6})[t _]?(\d\d)(\d\d)(\d\d)(z|[+-]\d+)?$": r"\1 \2:\3:\4\5",
+    r"^((?:19|20)\d{6})[t _]?(\d\d)(\d\d)(z|[+-]\d+)?$": r"\1 \2:\3\4",
+}
+_SPELLED = (
+    r"^(?P<date>.*?)(?:(?: at |[t ,:_]+)(?P<hour>\d\d?)[:.h](?P<minute>[0-5]\d)"
+    r"(?:[:.](?P<second>[0-5]\d|60)(?:[.,](?P<fraction>\d{1,6})\d*)?)?"
+    r"(?: ?(?P<half>[ap])\.?m\.?)?(?: ?(?P<zone>[a-z+-].*?))?(?P<year> \d{4})?)?$"
+)
+
+
+class Times(NamedTuple):
+    values: NDArray[np.int64]  # NEVER where missing, UNREADABLE where not understood
+    zoneless: NDArray[np.bool_]
+
+
+class Clock:
+    """Reads one time column. `all_times` gives the whole of it again, to settle 03/04/2026."""
+
+    def __init__(
+        self, settings: SourceSettings, all_times: Callable[[], Iterable[pa.Array]]
+    ) -> None:
+        self._skip_unreadable = settings.skip_unreadable_times
+        self._is_day_first = None if settings.dates is None else settings.dates == "day_first"
+        self._all_times = all_times
+        self.notes: list[str] = []
+
+    def read(self, values: pa.Array, origin: Origin, earliest: int = EARLIEST) -> Times:
+        self._origin = origin
+        if pa.types.is_timestamp(values.type):
+            times = _of_timestamps(values)
+        else:
+            times = self._of_text(pc.utf8_trim_whitespace(as_text(values, origin.path)))
+        unreadable = (times.values != NEVER) & ((times.values < earliest) | (times.values > LATEST))
+        if unreadable.any() and not self._skip_unreadable:
+            value = as_text(values.filter(unreadable)[:1], origin.path)[0].as_py()
+            raise CitydeskError(
+                f"{origin.locate(value)}: {shorten(value)!r} cannot be read as a time "
+                f"({unreadable.sum():,} such).\nWrite it like 2026-03-04T09:30:00Z, "
+                "or set data.skip_unreadable_times to true."
+            )
+        return Times(np.where(unreadable, UNREADABLE, times.values), times.zoneless)
+
+    def _of_text(self, text: pa.Array) -> Times:
+        # Most logs are ISO or epoch throughout, which Arrow reads many times faster.
+        iso = pc.replace_substring(text, " UTC", "Z") if _ends_in_utc(text) else text
+        for kind in (pa.timestamp("us", "UTC"), pa.timestamp("us"), pa.int64()):
+            with suppress(pa.ArrowInvalid):
+                iso[:1].cast(kind)
+                cast = iso.cast(kind)
+                times = _of_epochs(cast.to_numpy()) if kind == pa.int64() else _of_timestamps(cast)
+                if (times.values != UNREADABLE).all():
+                    return times
+        distinct = pc.utf8_lower(text).dictionary_encode()
+        times, rows = self._of_any_text(distinct.dictionary), distinct.indices.to_numpy()
+        return Times(times.values[rows], times.zoneless[rows])
+
+    def _of_any_text(self, text: pa.Array) -> Times:
+        for compact, spelled in _COMPACT.items():
+            text = pc.replace_substring_regex(text, compact, spelled)
+        values, zoneless = self._of_spelled(text)
+        is_epoch = _mask(pc.match_substring_regex(text, _EPOCH))
+        values[is_epoch] = _of_epochs(text.filter(is_epoch).cast(pa.float64()).to_numpy()).values
+        is_serial = _mask(pc.match_substring_regex(text, _SERIAL))
+        if is_serial.any():
+            days = text.filter(is_serial).cast(pa.float64()).to_numpy() - _SERIAL_OF_1970
+            values[is_serial] = np.round(days * DAY / 1000).astype(np.int64) * 1000
+            self.notes.append("Times such as 46085.5 were read as a spreadsheet's count of days.")
+        values[_mask(pc.or_(pc.is_in(text, _MISSING), pc.starts_with(text, _NO_DATE)))] = NEVER
+        return Times(values, zoneless & ~is_epoch)
+
+    def _of_spelled(self, text: pa.Array) -> Times:
+        parts = _split(text)
+        dates = pc.binary_join_element_wise(parts.field("date"), parts.field("year"), "")
+        days = _each(dates, lambda date: midnight(date, self._day_first))
+        offsets = _each(parts.field("zone"), zone_offset)
+        hour, minute, second = (_number(parts.field(p)) for p in ("hour", "minute", "second"))
+        halves = _each(parts.field("half"), {"": -1, "a": 0, "p": 12}.__getitem__)
+        valid = (days != NEVER) & (offsets != NEVER) & (hour <= np.where(halves < 0, 24, 12))
+        hour = np.where(halves < 0, hour, hour % 12 + halves)
+        fraction = _number(pc.utf8_rpad(parts.field("fraction"), 6, "0"))
+        values = days + hour * HOUR + minute * MINUTE + second * SECOND + fraction - offsets
+        return Times(np.where(valid, values, UNREADABLE), _mask(pc.equal(parts.field("zone"), "")))
+
+    def _day_first(self, example: str) -> bool:
+        if self._is_day_first is None:
+            self._is_day_first = self._find_order(example)
+        return self._is_day_first
+
+    def _find_order(self, example: str) -> bool:
+        for values in self._all_times():
+            text = pc.utf8_lower(pc.utf8_trim_whitespace(as_text(values, self._origin.path)))
+            for date in _split(text.unique()).field("date").unique().to_pylist():
+                if (day_first := shows_day_first(date)) is not None:
+                    order = "day" if day_first else "month"
+                    self.notes.append(f"Dates were read {order} first, as {date} shows.")
+                    return day_first
+        raise CitydeskError(
+            f"{self._origin.locate(example)}: {example} can be read day first or month first, and "
+            "no other date settles it.\nSet data.dates to day_first or month_first."
+        )
+
+
+def _ends_in_utc(text: pa.Array) -> bool:
+    return len(text) > 0 and text[0].as_py().endswith(" UTC")
+
+
+def _split(text: pa.Array) -> pa.StructArray:
+    # Spreadsheets put narrow and unbreakable spaces into times.
+    return pc.extract_regex(pc.replace_substring_regex(text, r"[\s\pZ]+", " "), _SPELLED)
+
+
+def _of_timestamps(values: pa.Array) -> Times:
+    micro = values.cast(pa.timestamp("us", values.type.tz), safe=False).cast(pa.int64())
+    zoneless = np.full(len(values), values.type.tz is None)
+    return Times(pc.fill_null(micro, NEVER).to_numpy(), zoneless)
+
+
+def _of_epochs(numbers: NDArray[np.number]) -> Times:
+    values = np.full(len(numbers), UNREADABLE)
+    for times, over in ((SECOND, 1), (1000, 1), (1, 1), (1, 1000)):
+        fits = (numbers >= EARLIEST * over // times) & (numbers <= LATEST * over // times)
+        scaled = numbers[fits] * times
+        values[fits] = np.round(scaled).astype(np.int64) // over
+    return Times(values, np.zeros(len(numbers), bool))
+
+
+def _each(text: pa.Array, convert: Callable[[str], int]) -> NDArray[np.int64]:
+    distinct = text.dictionary_encode()
+    converted = [convert(value) for value in distinct.dictionary.to_pylist()]
+    return np.array(converted, np.int64)[distinct.indices.to_numpy()]
+
+
+def _number(digits: pa.Array) -> NDArray[np.int64]:
+    return pc.utf8_lpad(digits, 1, "0").cast(pa.int64()).to_numpy()
+
+
+def _mask(flags: pa.Array) -> NDArray[np.bool_]:
+    return flags.to_numpy(zero_copy_only=False)

@@ -1,0 +1,96 @@
+"""What training any of the networks takes: a device, a schedule, and weights as arrays."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.optim.adamw import adamw
+
+from citydesk.data.arrays import Arrays
+from citydesk.errors import CitydeskError
+
+Network = TypeVar("Network", bound=nn.Module)
+WARM_UP = 0.1  # of the steps
+
+
+def pick_device(name: str) -> torch.device:
+    if name == "cuda" and not torch.cuda.is_available():
+        raise CitydeskError(
+            "compute.device is cuda, but torch finds no GPU. Set it to auto or cpu."
+        )
+    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def mixed_precision(device: torch.device) -> AbstractContextManager[None]:
+    """bfloat16 products where the hardware has them; elsewhere they are slower."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """The same numbers for the same seed, leaving the caller's own generator as it was."""
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        yield
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """A second thread gains nothing on small products, and stalls them on a busy machine."""
+    threads = torch.get_num_threads()
+    if threads > 1:
+        torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        if threads > 1:
+            torch.set_num_threads(threads)
+
+
+class Descent:
+    """Fused AdamW on a one-cycle schedule. torch's optimizer classes take a second to import."""
+
+    def __init__(self, network: nn.Module, steps: int, rate: float, weight_decay: float) -> None:
+        self.parameters = list(network.parameters())
+        self.steps, self.rate, self.weight_decay, self.taken = steps, rate, weight_decay, 0
+        self.moments = {
+            p: (torch.zeros_like(p), torch.zeros_like(p), torch.zeros((), device=p.device))
+            for p in self.parameters
+        }
+
+    def step(self, loss: Tensor) -> None:
+        loss.backward()
+        self.taken += 1
+        progress = min(self.taken / (self.steps + 1), 1)
+        rate = self.rate * min(progress / WARM_UP, (1 + math.cos(math.pi * progress)) / 2)
+        moved = [p for p in self.parameters if p.grad is not None]
+        means, squares, counts = map(list, zip(*(self.moments[p] for p in moved), strict=True))
+        with torch.no_grad():
+            adamw(
+                list(moved), [p.grad for p in moved if p.grad is not None], means, squares, [],
+                counts, fused=True, amsgrad=False, beta1=0.9, beta2=0.98, lr=rate,
+                weight_decay=self.weight_decay, eps=1e-8, maximize=False,
+            )  # fmt: skip
+        for parameter in moved:
+            parameter.grad = None
+
+
+def weights_of(network: nn.Module) -> Arrays:
+    weights = {name: value.cpu().numpy().copy() for name, value in network.state_dict().items()}
+    if not all(math.isfinite(value.sum()) for value in weights.values()):
+        raise CitydeskError("Training diverged. Lower the learning_rate in params.yaml.")
+    return weights
+
+
+def ready_to_score(build: Callable[[], Network], weights: Arrays) -> Network:
+    with seeded(0):
+        network = build()
+    network.load_state_dict({k: torch.from_numpy(v) for k, v in weights.items()}, assign=True)
+    return network.eval().requires_grad_(False)

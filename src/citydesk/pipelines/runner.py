@@ -1,0 +1,129 @@
+"""Run DVC's stages: one run at a time, in the right environment, after whatever came before."""
+
+import json
+import logging
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import chdir, contextmanager, suppress
+from typing import Any
+
+from citydesk.environment import put_python_on_path, quieten
+from citydesk.errors import CitydeskError
+from citydesk.project.folder import Project
+from citydesk.project.params import OVERRIDES, Params, load_params, override
+from citydesk.tracking.registry import CHAMPION, Registry
+
+INTERRUPTED = (130, -2)
+KILLED = (137, -9)
+
+
+def reproduce(
+    project: Project, targets: Sequence[str] = (), overrides: Sequence[str] = ()
+) -> Params:
+    """`dvc repro`, and the settings that it ran with. Overrides leave params.yaml as it is."""
+    params = override(load_params(project.params_file), overrides)
+    quieten()
+    put_python_on_path()
+    with exclusive(project), chdir(project.root), _handing_down(overrides):
+        registry = Registry.of(project, params.tracking)
+        champion = registry.aliases().get(CHAMPION)  # a server that is down stops the run here
+        whole = champion and not registry.is_damaged(champion) and project.reader_log.exists()
+        if not whole and not targets:
+            registry.store.renew_identity()  # so that the register stage runs
+        _reproduce(project, targets)
+    return params
+
+
+@contextmanager
+def exclusive(project: Project) -> Iterator[None]:
+    """The system releases this lock when its holder ends, however that happens."""
+    from filelock import FileLock, Timeout
+
+    project.state.mkdir(mode=0o700, exist_ok=True)
+    lock = FileLock(
+        project.state / "run.lock", is_singleton=True
+    )  # so its holder may take it again
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        print("Another run is at work in this project. Waiting for it to end.", file=sys.stderr)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def _handing_down(assignments: Sequence[str]) -> Iterator[None]:
+    os.environ[OVERRIDES] = json.dumps(list(assignments))
+    try:
+        yield
+    finally:
+        del os.environ[OVERRIDES]
+
+
+def _reproduce(project: Project, targets: Sequence[str]) -> None:
+    from dvc.exceptions import DvcException
+    from dvc.repo import Repo
+    from dvc.stage.exceptions import StageCmdFailedError
+
+    logger = logging.getLogger("dvc")
+    logger.handlers = [_Headings()]
+    logger.propagate = False
+    # A project that came as a ZIP file has no git repository, and may have no .dvc folder.
+    (project.root / ".dvc").mkdir(exist_ok=True)
+    in_git = any((folder / ".git").exists() for folder in (project.root, *project.root.parents))
+    try:
+        with Repo(str(project.root), config={"core": {"no_scm": not in_git}}) as repo:
+            _clear_debris(project, repo)
+            repo.reproduce(list(targets))
+    except DvcException as error:
+        cause = error.__cause__ if isinstance(error.__cause__, DvcException) else error
+        if not isinstance(cause, StageCmdFailedError):
+            detail = " ".join(str(error.__cause__ or error).split())
+            raise CitydeskError(f"DVC stopped: {detail}") from None
+        status = int(str(cause).rpartition(" ")[2])
+        if status in KILLED:
+            raise CitydeskError(
+                "A stage was killed, perhaps for want of memory. The champion is as it was, "
+                "and the next run carries on from there."
+            ) from None
+        sys.exit(130 if status in INTERRUPTED else 1)  # the stage has said why
+
+
+def _clear_debris(project: Project, repo: Any) -> None:
+    """What a DVC that was killed while it wrote its own files leaves behind."""
+    from dvc.dvcfile import Lockfile
+    from dvc.utils.strictyaml import YAMLSyntaxError, YAMLValidationError
+
+    claims = project.root / ".dvc/tmp/rwlock"
+    if claims.exists() and not any(map(_is_dvc, re.findall(r'"pid": (\d+)', claims.read_text()))):
+        claims.unlink()
+    for path in filter(os.path.exists, ("dvc.lock", "studies/dvc.lock")):
+        try:
+            Lockfile(repo, str(project.root / path)).load()
+        except (YAMLSyntaxError, YAMLValidationError):
+            (project.root / path).unlink()  # the run cache brings back every finished stage
+
+
+def _is_dvc(pid: str) -> bool:
+    """Whether someone's plain `dvc` command is at work. In a container, process ids recur."""
+    import psutil
+
+    with suppress(psutil.Error):
+        return any(word.endswith("dvc") for word in psutil.Process(int(pid)).cmdline()[:3])
+    return False
+
+
+class _Headings(logging.Handler):
+    """Of all that DVC says, show which stage starts, and its warnings."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        message = record.getMessage()
+        if match := re.match(r"Running stage '(?:.*:)?(?!fingerprint)([\w-]+)'", message):
+            print(f"\n== {match[1]}", flush=True)
+        elif record.levelno >= logging.WARNING:
+            print(message, file=sys.stderr)

@@ -1,0 +1,136 @@
+"""The sections of params.yaml that steer the platform, not the models."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal, Self
+from urllib.parse import parse_qs, urlsplit
+
+from pydantic import Field, field_validator, model_validator
+
+from citydesk.project.folder import Project
+from citydesk.settings import Settings
+
+STORE_VARIABLE = "CITYDESK_STORE"
+
+Choices = Annotated[list[bool | int | float | str], Field(min_length=1)]
+
+
+class ValidationSettings(Settings):
+    """Checks on the data, before any training."""
+
+    drift: float = Field(
+        0.1, gt=0, le=1, description="A share that moves this far from the train window's is drift"
+    )
+    divergence: float = Field(
+        0.25, gt=0, description="So is a mix with this Kullback-Leibler divergence from it"
+    )
+    stop_on_drift: bool = Field(False, description="Whether drift stops the run, or is reported")
+    steady_share: float = Field(
+        0.01, gt=0, le=1, description="What has this share on most days may not vanish"
+    )
+    unknown_jump: float = Field(
+        0.25, gt=0, le=1, description="The most that the share of unknown articles may rise"
+    )
+    least_volume: float = Field(
+        0.1,
+        ge=0,
+        le=1,
+        description="The least share of a usual day's clicks that a recent day may have",
+    )
+
+
+class Range(Settings):
+    """Numbers to search between."""
+
+    low: int | float
+    high: int | float
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.low > self.high or (self.log and self.low <= 0):
+            raise ValueError("low must not exceed high, and must be above 0 on a log scale")
+        return self
+
+
+class TuningSettings(Settings):
+    """Optuna's search over the settings of SASRec."""
+
+    trials: int = Field(4, ge=0, description="Trials in the pipeline. The first is the default")
+    jobs: int = Field(2, ge=1, description="Trials that run side by side, in rounds of this size")
+    space: dict[str, Range | Choices] = Field(
+        default={
+            "learning_rate": Range(low=0.001, high=0.02, log=True),
+            "dropout": Range(low=0.0, high=0.3),
+            "weight_decay": Range(low=0.001, high=0.3, log=True),
+            "dimension": [32, 64],
+            "blocks": [1, 2],
+            "batch": [8, 16, 32],
+            "epochs": Range(low=1, high=4),
+        },
+        description="For each setting of experts.sasrec, a range or a list of choices",
+    )
+
+
+class ComputeSettings(Settings):
+    """Where experts, trials and study rows run."""
+
+    device: Literal["auto", "cpu", "cuda"] = Field(
+        "auto", description="auto trains on a GPU where there is one. Or cpu, or cuda"
+    )
+    workers: int | None = Field(None, ge=1, description="Local processes. null: one for each core")
+    scheduler: str | None = Field(
+        None, description="A Dask scheduler to use instead, such as tcp://HOST:8786"
+    )
+
+
+class TrackingSettings(Settings):
+    """MLflow."""
+
+    uri: str | None = Field(
+        None, description="An MLflow server. null: mlruns/. MLFLOW_TRACKING_URI overrides both"
+    )
+    experiment: str = Field("citydesk", min_length=1, description="The experiment for the runs")
+    model: str = Field(
+        "citydesk", pattern=r"^[\w-][\w.-]*$", description="The model's name in the registry"
+    )
+
+    @field_validator("uri")
+    @classmethod
+    def _holds_no_password(cls, uri: str | None) -> str | None:
+        if urlsplit(uri or "").password:
+            raise ValueError("params.yaml is committed: set MLFLOW_TRACKING_PASSWORD instead")
+        return uri
+
+
+class ServingSettings(Settings):
+    """The HTTP service and its store."""
+
+    store: str | None = Field(
+        None, description="A PostgreSQL URL without its password. Empty: SQLite in .citydesk/."
+    )
+    keep_days: float = Field(
+        90, gt=0, le=36_500, description="Days after its arrival that the store deletes a click."
+    )
+    train_on_store: bool = Field(
+        True, description="Train on the store's clicks and articles as well as on the files."
+    )
+    champion_seconds: float = Field(
+        5, gt=0, description="Seconds between two looks at the registry for a new champion."
+    )
+    feed: str | None = Field(
+        None, description="An RSS or Atom feed, or a WordPress address, to poll for new articles."
+    )
+    feed_seconds: float = Field(60, gt=0, description="Seconds between two polls of the feed.")
+
+    @field_validator("store")
+    @classmethod
+    def _holds_no_password(cls, url: str | None) -> str | None:
+        parts = urlsplit(url or "")
+        if parts.password or "password" in parse_qs(parts.query):
+            raise ValueError("params.yaml is committed and logged: put the password in PGPASSWORD")
+        return url
+
+    def location(self, root: Path) -> str | Path:
+        """The store's URL, or the project's own SQLite file."""
+        return os.environ.get(STORE_VARIABLE) or self.store or Project(root).state / "store.db"

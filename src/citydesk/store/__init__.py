@@ -1,0 +1,1 @@
+"""What the service keeps: clicks, articles, withdrawals and erasures."""

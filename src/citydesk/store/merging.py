@@ -1,0 +1,110 @@
+"""Joins the store to the tables that were read from files."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from citydesk.data.tables import complete_articles, factorize_text, timestamps
+from citydesk.data.urls import ArticleIndex, is_url
+from citydesk.ingest.pages import articles_at
+from citydesk.store.store import Article, Click, Store, article_table, stand_ins
+
+
+def without_erased(clicks: pd.DataFrame, store: Store) -> pd.DataFrame:
+    """Every erasure counts, even one that is newer than the snapshot."""
+    digests = store.removals(0, store.position().head).erased
+    if not digests:
+        return clicks
+    codes, readers = factorize_text(clicks["reader_id"])
+    erased = pd.Index(readers).isin(store.identify(digests, readers))
+    kept = clicks[~erased[codes]].reset_index(drop=True)
+    # Parquet keeps a column's whole dictionary: the id, and any other value that was only theirs.
+    for column in kept.select_dtypes("category"):
+        kept[column] = kept[column].cat.remove_unused_categories()
+    return kept
+
+
+def merged(
+    clicks: pd.DataFrame, articles: pd.DataFrame, store: Store, upto: int, context: Sequence[str]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    # An article edited during the run has moved past `upto`, and must not go missing for that.
+    posted = store.edits(0, store.position().head).articles
+    clicks, articles = _without_stand_ins(clicks, _updated(articles, posted), stand_ins(posted))
+    index = ArticleIndex(articles["article_id"], articles["url"])
+    pages = [_table(page, index, context) for page in store.clicks(0, upto)]
+    if not pages:
+        return clicks, articles
+    joined = _joined([clicks, *pages])
+    # A site may both export a click and post it, with slightly different times.
+    repeated = joined.duplicated(["reader_id", "article_id"]) & (joined.index >= len(clicks))
+    clicks = joined[~repeated].sort_values("time", kind="stable", ignore_index=True)
+    return clicks, _with_pages(articles, clicks["article_id"].cat.categories)
+
+
+def _without_stand_ins(
+    clicks: pd.DataFrame, articles: pd.DataFrame, own_ids: Mapping[str, str]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A story that the files know by its URL is the one that was posted under its own id."""
+    replaced = articles["article_id"].isin(own_ids)
+    if not replaced.any():
+        return clicks, articles
+    renamed = clicks["article_id"].map(lambda name: own_ids.get(name, name)).astype("category")
+    return clicks.assign(article_id=renamed), articles[~replaced].reset_index(drop=True)
+
+
+def _with_pages(articles: pd.DataFrame, clicked: pd.Index) -> pd.DataFrame:
+    """A page that was read and never posted is described by its address, as in a log."""
+    pages = list(filter(is_url, clicked.difference(articles["article_id"])))
+    if not pages:
+        return articles
+    described = articles_at(pages, articles["category"].unique())
+    return _filled(pd.concat([articles, described], ignore_index=True))
+
+
+def _updated(articles: pd.DataFrame, stored: Sequence[Article]) -> pd.DataFrame:
+    """What was posted wins. The service's own labels stay out, or the chain would learn them."""
+    if not stored:
+        return articles
+    posted = article_table(stored).drop(columns="label").set_index("article_id")
+    if "locality_source" in articles:
+        posted["locality_source"] = posted["locality"].mask(posted["locality"].notna(), "")
+    known = articles.set_index("article_id")
+    order = known.index.append(posted.index.difference(known.index, sort=False))
+    return _filled(posted.combine_first(known).reindex(order).reset_index())
+
+
+def _filled(articles: pd.DataFrame) -> pd.DataFrame:
+    for column in {"tags", "locality_source"} & set(articles):
+        articles[column] = articles[column].fillna("").astype("str")
+    return complete_articles(articles)
+
+
+def _table(page: Sequence[Click], index: ArticleIndex, context: Sequence[str]) -> pd.DataFrame:
+    text = {
+        "reader_id": [click.reader_id for click in page],
+        "article_id": [index.resolve(click.article_id) for click in page],
+        **{name: [click.context.get(name, "") for click in page] for name in context},
+    }
+    used = {name: values for name, values in text.items() if any(values)}
+    times = timestamps(np.array([click.time for click in page]))
+    return pd.DataFrame(used, dtype="category").assign(time=times)
+
+
+def _joined(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Text stays categorical throughout, since a log holds millions of rows."""
+
+    def text(table: pd.DataFrame, column: str) -> pd.Categorical:
+        values = table[column] if column in table else pd.Series("", table.index)
+        codes, distinct = factorize_text(values)
+        unique_codes, unique = pd.factorize(pd.array(distinct, dtype="str"))
+        return pd.Categorical.from_codes(unique_codes[codes], unique)
+
+    return pd.DataFrame(
+        {
+            column: pd.concat([table[column] for table in tables], ignore_index=True)
+            if column == "time"
+            else pd.api.types.union_categoricals([text(table, column) for table in tables])
+            for column in dict.fromkeys(column for table in tables for column in table)
+        }
+    )

@@ -1,0 +1,1 @@
+"""Clicks and questions in time order, readers' histories, and candidate retrieval."""

@@ -1,0 +1,59 @@
+"""A bundle inside an MLflow model: putting it in, and getting it out."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from citydesk.environment import quieten
+from citydesk.tracking.store import TrackingStore
+
+
+def log_model(store: TrackingStore, bundle: Path, run_id: str, name: str) -> Any:
+    import mlflow
+
+    mlflow.set_tracking_uri(store.uri)
+    with _pyfunc(bundle) as options, mlflow.start_run(run_id):
+        return mlflow.pyfunc.log_model(name=name, **options)
+
+
+def rewrite_model(bundle: Path, folder: Path) -> None:
+    import mlflow
+
+    shutil.rmtree(folder, ignore_errors=True)
+    with _pyfunc(bundle) as options:
+        mlflow.pyfunc.save_model(str(folder), **options)
+
+
+@contextmanager
+def _pyfunc(bundle: Path) -> Iterator[dict[str, Any]]:
+    """The model is code and data, with no pickle. MLflow keeps the folder's name, so it is set."""
+    with tempfile.TemporaryDirectory(prefix="citydesk-") as scratch:
+        yield {
+            "python_model": str(Path(__file__).with_name("pyfunc_model.py")),
+            "artifacts": {"bundle": shutil.copytree(bundle, f"{scratch}/bundle")},
+            "pip_requirements": [f"citydesk=={version('citydesk')}"],
+        }
+
+
+@contextmanager
+def download(store: TrackingStore, uri: str) -> Iterator[Path]:
+    """The bundle behind any MLflow URI, in a folder that lasts as long as the block."""
+    quieten()
+    from mlflow.artifacts import download_artifacts
+
+    store.prepare()
+    with tempfile.TemporaryDirectory(prefix="citydesk-") as scratch:
+        with store.explaining():
+            folder = download_artifacts(
+                uri, dst_path=scratch, tracking_uri=store.uri, registry_uri=store.uri
+            )
+        yield bundle_in(Path(folder))
+
+
+def bundle_in(folder: Path) -> Path:
+    """The bundle inside an MLflow model's folder. Any other folder is taken to be a bundle."""
+    return folder / "artifacts" / "bundle" if (folder / "MLmodel").exists() else folder

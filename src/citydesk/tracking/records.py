@@ -1,0 +1,84 @@
+"""Run records: what a stage wants MLflow to know, as files that DVC caches with its outputs."""
+
+import json
+import shutil
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from citydesk.errors import CitydeskError
+from citydesk.project.folder import Project, write_atomically
+
+FORMAT = 1
+PARENT = "parent"
+
+
+@dataclass
+class Record:
+    """One MLflow run. Records with the same kind and name are joined, from whichever stages.
+
+    What a record of the kind `parent` holds goes to the run of the whole pipeline.
+    Everyone with access to MLflow reads a record, so it holds no reader id.
+    """
+
+    name: str
+    kind: str
+    params: dict[str, Any] = field(default_factory=dict)
+    metrics: dict[str, float] = field(default_factory=dict)
+    curves: dict[str, list[float]] = field(default_factory=dict)
+    tags: dict[str, str] = field(default_factory=dict)
+    artifacts: list[str] = field(default_factory=list)  # paths from the project's root
+    children: list["Record"] = field(default_factory=list)
+
+
+def write_records(project: Project, stage: str, records: Iterable[Record]) -> None:
+    folder = project.records(stage)
+    shutil.rmtree(folder, ignore_errors=True)
+    content = {"format": FORMAT, "records": [asdict(record) for record in records]}
+    # numpy's scalars and arrays become plain numbers and lists
+    text = json.dumps(content, indent=1, default=lambda value: value.tolist())
+    write_atomically(folder / "records.json", text)
+
+
+def read_records(project: Project, stage: str) -> list[Record]:
+    path = project.records(stage) / "records.json"
+    if not path.exists():
+        return []
+    content = json.loads(path.read_text())
+    if content["format"] != FORMAT:
+        raise CitydeskError(f"{path} is from another version of citydesk. Use `citydesk run`.")
+    return [_record(fields) for fields in content["records"]]
+
+
+def _record(fields: dict[str, Any]) -> Record:
+    return Record(**{**fields, "children": [_record(child) for child in fields["children"]]})
+
+
+def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """{"a": {"b": 1}} becomes {"a.b": 1}."""
+    flat = {}
+    for key, value in nested.items():
+        if isinstance(value, Mapping):
+            flat.update(flatten(value, f"{prefix}{key}."))
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def note_seconds(project: Project, stage: str, seconds: float) -> None:
+    write_atomically(_note(project, stage), f"{seconds:.2f}")
+
+
+def seconds_of(project: Project, stage: str) -> float | None:
+    """How long a stage worked since the last publication. None: DVC had its outputs cached."""
+    note = _note(project, stage)
+    return float(note.read_text()) if note.exists() else None
+
+
+def mark_published(project: Project, stage: str) -> None:
+    _note(project, stage).unlink(missing_ok=True)
+
+
+def _note(project: Project, stage: str) -> Path:
+    return project.artifacts / ".ran" / stage

@@ -1,0 +1,169 @@
+"""Publish the stages' records to MLflow: one parent run, and a child for each model."""
+
+import json
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from citydesk.errors import CitydeskError
+from citydesk.hashing import digest
+from citydesk.project.folder import Project
+from citydesk.project.params import Params, experiment_name
+from citydesk.tracking.records import (
+    PARENT,
+    Record,
+    flatten,
+    mark_published,
+    read_records,
+    seconds_of,
+)
+from citydesk.tracking.store import TrackingStore
+
+# These say where a run took place, and nothing about its results.
+UNLOGGED = {"compute", "serving", "tracking"}
+# The view that `citydesk ui` opens. Sorted by a metric, the UI lists children beside parents.
+LEADERBOARD = {
+    "searchFilter": "metrics.validation_mrr_at_10 >= 0",
+    "orderByKey": "metrics.`validation_mrr_at_10`",
+    "orderByAsc": False,
+    "selectedColumns": [
+        "tags.`kind`",
+        "tags.`experiment`",
+        "metrics.`validation_mrr_at_10`",
+        "metrics.`test_mrr_at_10`",
+        "metrics.`test_mrr_ratio`",
+        "metrics.`test_hr_at_10`",
+        "attributes.`Models`",
+    ],
+}
+EXPERIMENT_TAGS = {
+    "mlflow.experimentKind": "custom_model_development",  # runs and models, not an LLM's traces
+    "mlflow.sharedViewState.leaderboard": json.dumps(LEADERBOARD),
+}
+
+
+def publish(
+    project: Project, params: Params, *, title: str, stages: Sequence[str], protocol: str
+) -> str:
+    """Return the parent run's id. What is already there is not published twice."""
+    parent = gather(project, stages, title)
+    unlogged = UNLOGGED | ({"studies"} if title == "pipeline" else set())
+    parent.params |= params.model_dump(mode="json", exclude=unlogged)
+    if params.data.address:
+        from citydesk.ingest.web import shown
+
+        parent.params["data"]["articles"] = shown(params.data.address)  # it may hold a password
+    hashes = [project.inputs / "code" / stage for stage in stages]
+    code = digest(*hashes, *[project.inputs / "own_experts"] * ("fusion" in stages))
+    inherited = {"protocol": protocol, **provenance(project, code)}
+    key = digest(json.dumps([_results(parent), inherited], sort_keys=True))
+    if experiment := experiment_name():
+        parent.tags["experiment"] = experiment
+    parent.name = f"{title} {experiment or time.strftime('%Y-%m-%d %H:%M')}"
+    run_id = log_once(project, params, parent, inherited | {"key": key})
+    for stage in stages:
+        mark_published(project, stage)
+    return run_id
+
+
+def provenance(project: Project, code_hash: str) -> dict[str, str]:
+    data = digest(project.clicks, project.articles)
+    return {"data_hash": data, "code_version": f"{version('citydesk')}+{code_hash}"}
+
+
+def gather(project: Project, stages: Sequence[str], title: str) -> Record:
+    """Join the records of the same model. A child is `cached` if its first stage did not run."""
+    parent = Record(title, title)
+    joined = {(PARENT, ""): parent}
+    for stage in stages:
+        seconds = seconds_of(project, stage)
+        if seconds is not None:
+            parent.metrics[f"seconds_{stage}"] = seconds
+        for record in read_records(project, stage):
+            name = "" if record.kind == PARENT else record.name
+            first = Record(name, record.kind, tags={"cached": str(seconds is None).lower()})
+            whole = joined.setdefault((record.kind, name), first)
+            for field in ("params", "metrics", "curves", "tags"):
+                getattr(whole, field).update(getattr(record, field))
+            whole.artifacts += record.artifacts
+            whole.children += record.children
+    parent.children += [record for record in joined.values() if record is not parent]
+    return parent
+
+
+def _results(record: Record) -> dict[str, Any]:
+    """A record, less what depends on which stages happened to run."""
+    return asdict(record) | {
+        "metrics": {k: v for k, v in record.metrics.items() if not k.startswith("seconds_")},
+        "tags": {k: v for k, v in record.tags.items() if k != "cached"},
+        "children": [_results(child) for child in record.children],
+    }
+
+
+def log_once(project: Project, params: Params, record: Record, tags: dict[str, str]) -> str:
+    """Log a tree of runs, unless a whole one with the same `key` tag is there."""
+    store = TrackingStore.of(project, params.tracking)
+    with store.explaining():
+        experiment = experiment_id(store, params.tracking.experiment)
+        earlier = store.client.search_runs([experiment], f"tags.key = '{tags['key']}'")
+        for run in earlier:
+            if "mlflow.parentRunId" not in run.data.tags and run.info.status == "FINISHED":
+                return run.info.run_id
+        for run in earlier:  # what a killed run left half-written
+            store.client.delete_run(run.info.run_id)
+        return _log(store, experiment, project.root, record, tags)
+
+
+def experiment_id(store: TrackingStore, name: str) -> str:
+    experiment = store.client.get_experiment_by_name(name)
+    if experiment is None:
+        return store.client.create_experiment(name, store.artifact_root, EXPERIMENT_TAGS)
+    if experiment.lifecycle_stage == "deleted":
+        store.client.restore_experiment(experiment.experiment_id)
+    return experiment.experiment_id
+
+
+def _log(
+    store: TrackingStore, experiment: str, root: Path, record: Record, tags: dict[str, str]
+) -> str:
+    from mlflow.entities import Metric, Param
+
+    tags = tags | {"kind": record.kind} | {key: str(value) for key, value in record.tags.items()}
+    run_id = store.client.create_run(experiment, tags=tags, run_name=record.name).info.run_id
+    now = int(time.time() * 1000)
+    series = {name: [value] for name, value in record.metrics.items()} | record.curves
+    metrics = [
+        Metric(_legal(name), value, now, step)
+        for name, values in series.items()
+        for step, value in enumerate(values)
+        if value is not None and math.isfinite(value)
+    ]
+    params = [Param(_legal(key), str(value)) for key, value in flatten(record.params).items()]
+    store.client.log_batch(run_id, metrics, params)
+    for path in record.artifacts:
+        store.client.log_artifact(run_id, str(root / path))
+    passed_on = ("protocol", "data_hash", "code_version", "key", "cached", "experiment")
+    inherited = {name: tags[name] for name in passed_on if name in tags}
+    for child in record.children:
+        _log(store, experiment, root, child, inherited | {"mlflow.parentRunId": run_id})
+    store.client.set_terminated(run_id)
+    return run_id
+
+
+def _legal(name: str) -> str:
+    """MLflow takes few signs in a key, and keys hold the names of a newsroom's sections."""
+    legal = "".join(sign if sign.isalnum() or sign in "_-. " else "_" for sign in name)
+    return name if legal == name and len(name) <= 250 else f"{legal[:240]}_{digest(name)[:4]}"
+
+
+def attach(project: Project, params: Params, path: Path) -> None:
+    """Log a file to the run that the register stage published last."""
+    if not project.registration.exists():
+        raise CitydeskError("No run is published yet. Use `citydesk run`.")
+    store = TrackingStore.of(project, params.tracking)
+    with store.explaining():
+        store.client.log_artifact(json.loads(project.registration.read_text())["run_id"], str(path))

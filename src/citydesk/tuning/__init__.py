@@ -1,0 +1,1 @@
+"""The Optuna search, and what it found."""

@@ -1,0 +1,229 @@
+"""An Optuna search that can be killed, resumed and extended, over any objective."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, chain
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import optuna
+from optuna.storages import JournalStorage
+from optuna.storages.journal import JournalFileBackend
+from optuna.trial import FrozenTrial, TrialState
+
+from citydesk.compute.parallel import run_jobs
+from citydesk.hashing import digest
+from citydesk.project.settings import ComputeSettings, TuningSettings
+from citydesk.settings import Settings
+from citydesk.tracking.records import Record
+from citydesk.tuning.space import Point, Space
+
+Config = TypeVar("Config", bound=Settings)
+# objective(shared, settings, report) -> a value to maximise. report(step, value) raises to prune.
+Objective = Callable[[Any, Any, Callable[[int, float], None]], float]
+FINISHED = (TrialState.COMPLETE, TrialState.PRUNED)
+RANDOM_TRIALS = 6  # before the sampler starts to learn from the results
+
+optuna.logging.set_verbosity(optuna.logging.ERROR)
+
+
+@dataclass(frozen=True)
+class Search(Generic[Config]):
+    name: str
+    key: str
+    best: Config
+    value: float
+    trials: list[FrozenTrial]  # the finished ones, the default's first
+
+    @property
+    def found(self) -> dict[str, Any]:
+        """The searched settings of the best trial."""
+        return {name: getattr(self.best, name) for name in self.trials[0].params}
+
+    @property
+    def value_of_default(self) -> float:
+        return _value(self.trials[0])
+
+    def record(self, protocol: str) -> Record:
+        history = list(accumulate(map(_value, self.trials), max))
+        return Record(
+            f"search {self.name}",
+            "search",
+            params=self.found,
+            metrics={"objective": self.value, "objective_of_default": self.value_of_default},
+            curves={"best_objective": history},
+            tags={"protocol": protocol},
+            children=[_record(trial) for trial in self.trials],
+        )
+
+
+@dataclass(frozen=True)
+class Outcome:
+    value: float | None  # None: pruned
+    steps: dict[int, float]
+
+
+def search(
+    objective: Objective,
+    shared: Any,
+    default: Config,
+    *,
+    name: str,
+    key: str,
+    tuning: TuningSettings,
+    compute: ComputeSettings,
+    seed: int,
+    folder: Path,
+    trials: int | None = None,
+    more: int = 0,
+    timeout: float | None = None,
+    also_try: Sequence[dict[str, Any]] = (),
+) -> Search[Config]:
+    """Go on until the study holds `trials` finished trials, or `more` than it held before.
+
+    `key` names the data and the code. Trials run in rounds, each drawn from the results of the
+    rounds before it, so the outcome depends on neither the cores nor the order of finishing.
+    """
+    space = Space.of(tuning.space, default)
+    key = digest(name, key, str(seed), default.model_dump_json(), repr(space.distributions))
+    study = _open(folder / f"{key}.jsonl")
+    firsts = [space.point({}), *map(space.point, also_try)]
+    wanted = tuning.trials if trials is None else trials
+    goal = len(_finished(study)) + more if more else max(wanted, len(firsts))
+    deadline = time.monotonic() + (timeout or math.inf)
+    while (done := len(_finished(study))) < goal:
+        if done and time.monotonic() > deadline:
+            break
+        round_ = _running(study) or _draw(study, space, firsts, min(goal - done, tuning.jobs), seed)
+        if not round_:
+            break  # every choice has been tried
+        title = f"Tuning {name}, {done + len(round_)} of {goal}"
+        _play(study, round_, objective, shared, space, compute, title)
+    # A longer search of the same study must not change what a shorter one returns.
+    counted = [each for each in _finished(study) if each.number < goal or each.params in firsts]
+    best = max(counted, key=_value)
+    return Search(name, key, space.settings(best.params), _value(best), counted)
+
+
+def _value(trial: FrozenTrial) -> float:
+    return trial.values[0] if trial.state == TrialState.COMPLETE else -math.inf
+
+
+def _open(journal: Path) -> optuna.Study:
+    journal.parent.mkdir(parents=True, exist_ok=True)
+    if journal.exists():  # a kill may have torn the last line
+        with journal.open("r+b") as file:
+            file.truncate(file.read().rfind(b"\n") + 1)
+    lock: Any = _OneWriter()
+    storage = JournalStorage(JournalFileBackend(str(journal), lock))
+    return optuna.create_study(
+        storage=storage, study_name="search", direction="maximize", load_if_exists=True
+    )
+
+
+class _OneWriter:
+    """Only the driver writes, under the project's lock. Optuna's own lock would outlive a kill."""
+
+    def acquire(self) -> bool:
+        return True
+
+    def release(self) -> None:
+        pass
+
+
+def _finished(study: optuna.Study) -> list[FrozenTrial]:
+    return study.get_trials(deepcopy=False, states=FINISHED)
+
+
+def _running(study: optuna.Study) -> list[FrozenTrial]:
+    """After a kill, these are taken up again with the settings that they had drawn."""
+    return study.get_trials(deepcopy=False, states=[TrialState.RUNNING])
+
+
+def _draw(
+    study: optuna.Study, space: Space, firsts: list[Point], count: int, seed: int
+) -> list[FrozenTrial]:
+    """Add trials that nothing has tried yet. Each is one line of the journal, whole or absent."""
+    for _ in range(count):
+        tried = [trial.params for trial in study.trials]
+        proposals = chain(firsts, _proposals(study, space, seed))
+        if (
+            new := next((p for p in proposals if p not in tried and space.allows(p)), None)
+        ) is None:
+            break
+        study.add_trial(
+            optuna.create_trial(
+                state=TrialState.RUNNING, params=new, distributions=space.holding(new)
+            )
+        )
+    return _running(study)
+
+
+def _proposals(study: optuna.Study, space: Space, seed: int) -> Iterator[Point]:
+    # The sampler's seed follows the trial's number: with one seed, a resumed search repeats itself.
+    own_seed = int(digest(str(seed), str(len(study.trials))), 16) % 2**32
+    learner = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=own_seed)
+    for sampler, tries in ((learner, 5), (optuna.samplers.RandomSampler(own_seed), 200)):
+        scratch = optuna.create_study(direction="maximize", sampler=sampler)
+        scratch.add_trials(t for t in _finished(study) if t.distributions == space.distributions)
+        yield from (scratch.ask(space.distributions).params for _ in range(tries))
+
+
+def _play(
+    study: optuna.Study,
+    round_: list[FrozenTrial],
+    objective: Objective,
+    shared: Any,
+    space: Space,
+    compute: ComputeSettings,
+    title: str,
+) -> None:
+    earlier = [trial for trial in _finished(study) if trial.number < round_[0].number]
+    jobs = [(objective, space.settings(trial.params), earlier) for trial in round_]
+
+    def keep(place: int, outcome: Outcome) -> None:
+        trial = optuna.Trial(study, round_[place]._trial_id)
+        for step, value in outcome.steps.items():
+            if step not in round_[place].intermediate_values:
+                trial.report(value, step)
+        state = TrialState.PRUNED if outcome.value is None else TrialState.COMPLETE
+        study.tell(trial, outcome.value, state)
+
+    run_jobs(_attempt, shared, jobs, compute, title=title, on_result=keep)
+
+
+def _attempt(shared: Any, job: tuple[Objective, Settings, list[FrozenTrial]]) -> Outcome:
+    """One trial. A worker cannot see the journal, so it prunes against a copy of the study."""
+    objective, settings, earlier = job
+    pruner = optuna.pruners.MedianPruner(n_startup_trials=2)
+    study = optuna.create_study(direction="maximize", pruner=pruner)
+    study.add_trials(earlier)
+    trial = study.ask()
+    steps = {}
+
+    def report(step: int, value: float) -> None:
+        steps[int(step)] = float(value)
+        trial.report(value, step)
+        if earlier and trial.should_prune():
+            raise optuna.TrialPruned
+
+    try:
+        value = float(objective(shared, settings, report))
+    except optuna.TrialPruned:
+        return Outcome(None, steps)
+    if math.isfinite(value):
+        return Outcome(value, steps)
+    return Outcome(None, steps)  # training diverged
+
+
+def _record(trial: FrozenTrial) -> Record:
+    return Record(
+        f"trial {trial.number}",
+        "trial",
+        params=trial.params,
+        metrics={"objective": trial.values[0]} if trial.state == TrialState.COMPLETE else {},
+        curves={"objective_by_step": list(trial.intermediate_values.values())},
+        tags={"state": trial.state.name.lower()},
+    )

@@ -1,0 +1,139 @@
+import json
+import os
+import signal
+import sys
+import time
+from collections import Counter
+from multiprocessing import get_context
+
+import pytest
+from optuna.trial import TrialState
+
+from citydesk import CitydeskError
+from citydesk.experts.settings import SASRecSettings
+from citydesk.project.settings import ComputeSettings, TuningSettings
+from citydesk.tuning.plots import draw_search
+from citydesk.tuning.search import search
+
+SPACE = {"dropout": {"low": 0.2, "high": 0.8}, "blocks": [1, 2]}
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The objective is forked.")
+
+
+def objective(diary, settings, report):
+    """Best at dropout 0.5. Notes each start, and hangs at the start that `hang` names."""
+    with diary.open("a") as file:
+        print(json.dumps([settings.dropout, settings.blocks]), file=file)
+    hang = diary.with_name("hang")
+    if hang.exists() and json.loads(hang.read_text()) == [settings.dropout, settings.blocks]:
+        time.sleep(600)
+    value = 1 - abs(settings.dropout - 0.5)
+    for step in range(3):
+        report(step, value)
+    return value
+
+
+def run(folder, space=SPACE, default=None, workers=2, key="data", **options):
+    folder.mkdir(exist_ok=True)
+    return search(
+        objective,
+        folder / "diary",
+        default or SASRecSettings(),
+        name="test",
+        key=key,
+        tuning=TuningSettings(space=space, trials=10),
+        compute=ComputeSettings(workers=workers),
+        seed=0,
+        folder=folder,
+        **options,
+    )
+
+
+def points(result):
+    return [(trial.params["dropout"], trial.params["blocks"]) for trial in result.trials]
+
+
+def starts(folder):
+    lines = (folder / "diary").read_text().splitlines() if (folder / "diary").exists() else []
+    return Counter(tuple(json.loads(line)) for line in lines)
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    return run(tmp_path_factory.mktemp("search"))
+
+
+def test_it_starts_from_the_default_prunes_and_finds_the_planted_best(whole):
+    assert points(whole)[0] == (0.1, 2)  # which lies outside the space
+    assert whole.best.dropout == pytest.approx(0.5, abs=0.08)
+    assert whole.value > whole.value_of_default
+    assert TrialState.PRUNED in {trial.state for trial in whole.trials}
+    assert len(set(points(whole))) == len(whole.record("live").children) == 10
+
+
+def test_the_number_of_cores_changes_nothing(whole, tmp_path):
+    assert points(run(tmp_path, workers=1)) == points(whole)
+
+
+def test_a_default_that_nothing_beats_is_kept(tmp_path):
+    default = SASRecSettings(dropout=0.5)
+    assert run(tmp_path, default=default, trials=4).best == default
+
+
+def test_a_killed_search_repeats_no_trial_and_loses_none(whole, tmp_path, until):
+    interrupted, partner = points(whole)[4:6]
+    (tmp_path / "hang").write_text(json.dumps(interrupted))
+    driver = get_context("fork").Process(target=run, args=(tmp_path,))
+    driver.start()
+
+    def finished():
+        lines = [line for file in tmp_path.glob("*.jsonl") for line in file.read_text().split("\n")]
+        return sum('"op_code":6' in line for line in lines)
+
+    try:
+        until(lambda: finished() == 5 and interrupted in starts(tmp_path))
+    finally:
+        os.kill(driver.pid, signal.SIGKILL)
+        driver.join()
+    (tmp_path / "hang").unlink()
+    with next(tmp_path.glob("*.jsonl")).open("a") as journal:
+        journal.write('{"op_code":6,"wor')  # as if the kill had torn a line
+
+    resumed = run(tmp_path)
+    assert points(resumed) == points(whole)
+    assert starts(tmp_path) == Counter(points(whole)) + Counter([interrupted])
+    assert starts(tmp_path)[partner] == 1
+
+
+def test_a_longer_search_shares_the_study_and_leaves_the_shorter_one_as_it_was(tmp_path):
+    short = run(tmp_path, trials=2)
+    longer = run(tmp_path, more=6)
+    assert (len(longer.trials), max(starts(tmp_path).values())) == (8, 1)
+    assert longer.value > short.value
+    assert run(tmp_path, trials=2).best == short.best
+    assert run(tmp_path, trials=2, also_try=[longer.found]).best == longer.best
+    assert run(tmp_path, trials=2, also_try=[longer.found], key="newer data").best == longer.best
+
+
+def test_a_timeout_stops_after_the_round_under_way(tmp_path):
+    assert len(run(tmp_path, more=1000, timeout=1e-6).trials) == 2
+
+
+def test_a_small_space_is_tried_once_without_settings_that_do_not_go_together(tmp_path):
+    result = run(tmp_path, space={"attention_heads": [1, 2, 3]})
+    assert [trial.params["attention_heads"] for trial in result.trials] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("space", "said"),
+    [({"dropuot": [0.1]}, "'dropuot', which is no setting"), ({"dropout": [2]}, "allows 2")],
+)
+def test_a_wrong_space_is_refused_before_any_trial(tmp_path, space, said):
+    with pytest.raises(CitydeskError, match=said):
+        run(tmp_path, space=space)
+    assert not starts(tmp_path)
+
+
+@pytest.mark.parametrize("count", [1, 3, 10])
+def test_a_search_of_any_length_has_its_pictures(whole, tmp_path, count):
+    plots = draw_search(whole.trials[:count], "NDCG@10", tmp_path)
+    assert [plot.read_bytes()[1:4] for plot in plots] == [b"PNG", b"PNG"]
