@@ -70,7 +70,7 @@ def test_a_bad_article_list_gets_a_message(articles, message, samples, read):
 
 
 def test_a_feed_past_the_limit_is_refused(samples, monkeypatch):
-    monkeypatch.setattr(web, "MOST_FEED_BYTES", 100)
+    monkeypatch.setattr(web, "MAX_FEED_BYTES", 100)
     with pytest.raises(CitydeskError, match="larger than the limit"):
         read_articles(samples / "feed.rss")
 

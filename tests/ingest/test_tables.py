@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from citydesk.errors import CitydeskError
-from citydesk.ingest import views
+from citydesk.ingest import page_views
 from citydesk.ingest.formats import delimited
 from citydesk.ingest.inspection import inspect
 from citydesk.ingest.settings import SourceSettings
@@ -57,7 +57,7 @@ def test_ids_that_were_rounded_are_refused(read, tmp_path):
 
 
 def test_a_column_with_a_value_for_each_row_is_no_context(read):
-    rows = "".join(f"{n},a,1772612100,{n}\n" for n in range(views.MOST_CONTEXT_VALUES + 1))
+    rows = "".join(f"{n},a,1772612100,{n}\n" for n in range(page_views.MAX_CONTEXT_VALUES + 1))
     clicks, _, summary = read("reader_id,article_id,time,ip\n" + rows)
     assert "ip" not in clicks
     assert "'ip' was left out" in str(summary)
@@ -132,7 +132,7 @@ def test_a_missing_file_and_a_mistyped_column(read, tmp_path):
 
 
 def test_a_log_past_the_limit_is_refused(samples, read, monkeypatch):
-    monkeypatch.setattr(views, "MOST_CLICKS", 9)
+    monkeypatch.setattr(page_views, "MAX_CLICKS", 9)
     with pytest.raises(CitydeskError, match="limit of 9 clicks"):
         read(samples / "clicks.csv")
 

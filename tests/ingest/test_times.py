@@ -10,8 +10,8 @@ from citydesk.errors import CitydeskError
 from citydesk.ingest.formats import delimited
 from citydesk.ingest.formats.table import Origin
 from citydesk.ingest.settings import SourceSettings
-from citydesk.ingest.times import Clock
-from citydesk.ingest.zones import to_utc
+from citydesk.ingest.times import TimeParser
+from citydesk.ingest.timezones import to_utc
 
 MOMENT = pd.Timestamp("2026-03-14T21:30:00Z")
 SPELLINGS = [
@@ -46,7 +46,7 @@ SPELLINGS = [
 
 def parse(texts, **settings):
     values, settings = pa.array(texts), SourceSettings(**settings)
-    times = Clock(settings, lambda: [values]).read(values, Origin(Path("log.csv")))
+    times = TimeParser(settings, lambda: [values]).parse(values, Origin(Path("log.csv")))
     moments, notes = to_utc(times, settings.timezone)
     return timestamps(moments).tolist(), notes
 

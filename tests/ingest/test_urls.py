@@ -74,8 +74,8 @@ def test_the_index_finds_ids_urls_paths_and_shortlinks():
     ],
 )
 def test_a_url_gives_a_category_and_words(path, expected):
-    facts = describe(f"x.no{path}")
-    assert (facts["category"], facts["subcategory"], facts["title"]) == expected
+    metadata = describe(f"x.no{path}")
+    assert (metadata["category"], metadata["subcategory"], metadata["title"]) == expected
 
 
 def test_sections_are_told_from_stories():

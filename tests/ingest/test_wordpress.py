@@ -69,7 +69,7 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def site(samples, monkeypatch):
-    monkeypatch.setattr(web, "RETRY_PAUSES", (0, 0))
+    monkeypatch.setattr(web, "RETRY_DELAYS", (0, 0))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as site:
         site.url = f"http://127.0.0.1:{site.server_port}"
@@ -116,13 +116,13 @@ def test_a_refusal_is_reported_without_the_password(faults, message, site):
 
 
 def test_a_silent_site_is_given_up(site, monkeypatch):
-    monkeypatch.setattr(web, "SILENCE_SECONDS", 0.02)
+    monkeypatch.setattr(web, "READ_TIMEOUT", 0.02)
     site.faults = ["silence"] * 3
     with pytest.raises(CitydeskError, match="did not answer"):
         read_articles(f"{site.url}/feed")
 
 
-@pytest.mark.parametrize(("module", "limit"), [(web, "MOST_FEED_BYTES"), (wordpress, "MOST_PAGES")])
+@pytest.mark.parametrize(("module", "limit"), [(web, "MAX_FEED_BYTES"), (wordpress, "MAX_PAGES")])
 def test_limits(module, limit, site, monkeypatch):
     monkeypatch.setattr(module, limit, 2)
     with pytest.raises(CitydeskError, match="the limit"):

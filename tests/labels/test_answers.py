@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from citydesk.labels.answers import Answer, AnswerCache, outcome_of
-from citydesk.labels.prompt import CHAT_TOKENS, DEFAULT_TEMPLATE, Prompt
+from citydesk.labels.answers import AnswerCache, LLMAnswer, outcome_of
+from citydesk.labels.prompt import CHAT_TOKENS, DEFAULT_TEMPLATE, PromptTemplate
 from citydesk.labels.settings import LabelSettings
 
 
@@ -34,10 +34,10 @@ def test_only_a_whole_answer_is_a_label(content, finish_reason, outcome):
 
 
 def test_a_line_torn_by_a_crash_costs_no_other_answer(tmp_path):
-    AnswerCache(tmp_path, "").add("a", Answer("local"))
+    AnswerCache(tmp_path, "").add("a", LLMAnswer("local"))
     with next(tmp_path.iterdir()).open("a") as file:
         file.write('\n["b", "", "nonl')
-    AnswerCache(tmp_path, "").add("c", Answer("nonlocal"))
+    AnswerCache(tmp_path, "").add("c", LLMAnswer("nonlocal"))
     assert list(AnswerCache(tmp_path, "").answers) == ["a", "c"]
 
 
@@ -52,9 +52,9 @@ TEXTS = st.builds(
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(TEXTS, TEXTS)
 def test_any_article_stays_one_line_of_data_within_the_context(title, body):
-    prompt = Prompt.of(DEFAULT_TEMPLATE, LabelSettings(home="Leeds"))
+    prompt = PromptTemplate.of(DEFAULT_TEMPLATE, LabelSettings(home="Leeds"))
     texts = pd.DataFrame({"title": [title, ""], "subtitle": "", "body": [body, ""]})
-    asked, blank = prompt.about(texts)
+    asked, blank = prompt.render(texts)
     assert len(asked.encode()) <= 4096 - CHAT_TOKENS
     assert "<|" not in asked
     lines = list(zip(asked.split("\n"), blank.split("\n"), strict=True))

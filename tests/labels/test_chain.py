@@ -1,18 +1,18 @@
 import numpy as np
 import pandas as pd
 import pytest
-from labels.scripted import failure, question, reply
+from labels.scripted import failure, prompt_of, reply
 from sklearn.metrics import balanced_accuracy_score
 
 from citydesk.errors import CitydeskError
 from citydesk.labels.chain import label_articles
-from citydesk.labels.desk import Desk
+from citydesk.labels.files import LabelFiles
 from citydesk.labels.labeller import Labeller
 from citydesk.labels.quality import Agreement
 from citydesk.labels.settings import STEPS, LabelSettings
 from citydesk.labels.terms import Term
 
-DESK = Desk(terms=[Term("Millbrook", "local"), Term("Atlantis", "nonlocal")])
+FILES = LabelFiles(terms=[Term("Millbrook", "local"), Term("Atlantis", "nonlocal")])
 
 
 def half_hidden(paper):
@@ -46,12 +46,14 @@ def test_the_editors_word(article, expected):
         "url_folders": {"/Trøndelag/": "local", "abroad": "nonlocal"},
     }
     table = pd.DataFrame([{"article_id": "a", **article}])
-    result = label_articles(table, LabelSettings(editors=editors), Desk({"fixed": "nonlocal"}))
+    result = label_articles(
+        table, LabelSettings(editors=editors), LabelFiles({"fixed": "nonlocal"})
+    )
     assert answers(result.articles) == [(expected, "editors" if expected else "")]
 
 
 def test_each_article_takes_its_first_answer_now_and_after_loading(paper, server, tmp_path):
-    server.script = lambda request: None if "from " in question(request) else reply("")
+    server.script = lambda request: None if "from " in prompt_of(request) else reply("")
     new = pd.DataFrame(
         {
             "article_id": list("abcde"),
@@ -66,7 +68,7 @@ def test_each_article_takes_its_first_answer_now_and_after_loading(paper, server
         ("nonlocal", "classifier"),
         ("", ""),
     ]
-    result = label_articles(pd.concat([new, paper]), server.settings(STEPS, audit=0), DESK)
+    result = label_articles(pd.concat([new, paper]), server.settings(STEPS, audit=0), FILES)
     assert answers(result.articles)[:5] == expected
     assert len(server.requests) == 2
 
@@ -89,7 +91,7 @@ def test_the_classifier_recovers_a_planted_pattern_in_any_order(paper):
     assert result.articles["locality"].tolist() == paper["locality"].tolist()
     assert result.summary()["sources"]["classifier"] == 300
     backwards = label_articles(half_hidden(paper)[::-1])
-    np.testing.assert_allclose(backwards.chances[::-1], result.chances, atol=1e-6)
+    np.testing.assert_allclose(backwards.probabilities[::-1], result.probabilities, atol=1e-6)
 
 
 def test_the_classifier_is_not_used_on_noise_or_few_labels(paper):
@@ -103,7 +105,7 @@ def test_the_classifier_is_not_used_on_noise_or_few_labels(paper):
 
 def test_learning_the_keywords_back_proves_nothing(paper):
     places = np.random.default_rng(1).choice([" Millbrook", " Atlantis", ""], len(paper))
-    result = label_articles(paper.assign(title=paper["title"] + places, locality=""), desk=DESK)
+    result = label_articles(paper.assign(title=paper["title"] + places, locality=""), files=FILES)
     assert set(result.articles["locality_source"]) == {"keywords", ""}
 
 
@@ -126,7 +128,7 @@ def test_a_timid_classifier_leaves_unknown_words_unlabelled(paper):
 
 def test_doubtful_articles_come_most_read_first(paper):
     extra = pd.DataFrame({"article_id": ["blank", "odd"], "title": ["", "Millbrook treaty summit"]})
-    result = label_articles(pd.concat([paper, extra]), desk=DESK)
+    result = label_articles(pd.concat([paper, extra]), files=FILES)
     listed = result.doubtful(pd.Series({"blank": 3, "odd": 9, "0": 99}))
     assert listed[["article_id", "clicks", "doubt", "locality"]].to_numpy().tolist() == [
         ["odd", 9, "the classifier disagrees", ""],
@@ -135,7 +137,7 @@ def test_doubtful_articles_come_most_read_first(paper):
 
 
 def test_no_articles():
-    result = label_articles(pd.DataFrame({"article_id": []}), desk=DESK)
+    result = label_articles(pd.DataFrame({"article_id": []}), files=FILES)
     assert result.summary()["articles"] == 0
 
 

@@ -77,11 +77,11 @@ def test_the_stage_reruns_cheaply_and_repeats_its_bytes(server, tmp_path):
     articles = pd.concat([stories(6), pd.DataFrame({"article_id": ["blank"]})])
     articles.to_parquet(project.raw_articles)
     pd.DataFrame({"article_id": ["blank", "s1", "blank"]}).to_parquet(project.clicks)
-    desk = tmp_path / "labelling"
-    desk.mkdir()
-    (desk / "corrections.csv").write_text("article_id,locality\ns0,local\n")
-    (desk / "corrections-may.csv").write_text("article_id,locality\ns0,nonlocal\n")
-    (desk / "keywords.csv").write_text("term,locality\n")
+    folder = tmp_path / "labelling"
+    folder.mkdir()
+    (folder / "corrections.csv").write_text("article_id,locality\ns0,local\n")
+    (folder / "corrections-may.csv").write_text("article_id,locality\ns0,nonlocal\n")
+    (folder / "keywords.csv").write_text("term,locality\n")
 
     stage.run(project, params)
     labelled = project.articles.read_bytes()
@@ -92,7 +92,7 @@ def test_the_stage_reruns_cheaply_and_repeats_its_bytes(server, tmp_path):
     assert record.metrics["sources.llm"] == 5
     assert record.metrics["quality.llm.confusion.nonlocal.nonlocal"] == 1
 
-    (desk / "keywords.csv").write_text("term,locality\nMillbrook,local\n")
+    (folder / "keywords.csv").write_text("term,locality\nMillbrook,local\n")
     stage.run(project, params)
     assert project.articles.read_bytes() == labelled
     assert len(server.requests) == 6

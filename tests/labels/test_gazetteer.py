@@ -7,15 +7,15 @@ from citydesk.data.synthetic.settings import SyntheticSettings
 from citydesk.data.synthetic.words import HOME
 from citydesk.errors import CitydeskError
 from citydesk.labels.chain import label_articles
-from citydesk.labels.desk import Desk
+from citydesk.labels.files import LabelFiles
 from citydesk.labels.gazetteer import place_terms
 from citydesk.labels.quality import Agreement
 from citydesk.labels.settings import LabelSettings
-from citydesk.labels.terms import Term, Terms
+from citydesk.labels.terms import Term, TermMatcher
 
 
 def labels(names, home, scope="region", texts=()):
-    terms = Terms(place_terms(home, scope, None, texts))
+    terms = TermMatcher(place_terms(home, scope, None, texts))
     return [terms.label([name]) for name in names]
 
 
@@ -43,8 +43,8 @@ def test_an_unknown_home_is_refused_with_a_hint():
 
 def test_keywords_recover_the_synthetic_labels_and_an_editor_overrides_a_place():
     articles = newspaper(SyntheticSettings(scale=0.1))[1]
-    desk = Desk(terms=[Term("Binghamton", "")])
-    result = label_articles(articles, LabelSettings(home=HOME, steps=["keywords"]), desk)
+    files = LabelFiles(terms=[Term("Binghamton", "")])
+    result = label_articles(articles, LabelSettings(home=HOME, steps=["keywords"]), files)
     quality = result.summary()["quality"]["keywords"]
     assert quality["coverage"] > 0.75
     assert quality["accuracy_when_answered"] > 0.99

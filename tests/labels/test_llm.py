@@ -7,18 +7,18 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
-from labels.scripted import failure, question, reply, right_labels, stories
+from labels.scripted import failure, prompt_of, reply, right_labels, stories
 
 from citydesk.errors import CitydeskError
-from citydesk.labels.chain import count_questions, label_articles
-from citydesk.labels.desk import Desk
+from citydesk.labels.chain import count_llm_requests, label_articles
+from citydesk.labels.files import LabelFiles
 from citydesk.labels.settings import LabelSettings
 
 
 @pytest.fixture
 def label(server, tmp_path):
-    def run(articles, desk=None, **llm):
-        return label_articles(articles, server.settings(**llm), desk, tmp_path / "cache")
+    def run(articles, files=None, **llm):
+        return label_articles(articles, server.settings(**llm), files, tmp_path / "cache")
 
     return run
 
@@ -28,7 +28,7 @@ def is_right(result):
 
 
 def test_each_article_is_asked_once_per_model_prompt_and_text(label, server, tmp_path):
-    assert count_questions(stories(6), server.settings(), Desk(), tmp_path / "cache") == 6
+    assert count_llm_requests(stories(6), server.settings(), LabelFiles(), tmp_path / "cache") == 6
     assert not server.requests
     first = label(stories(6))
     assert is_right(first)
@@ -38,7 +38,7 @@ def test_each_article_is_asked_once_per_model_prompt_and_text(label, server, tmp
     assert label(stories(8).assign(article_id=range(8))).llm["asked"] == 0
     assert label(stories(2).assign(body="Updated")).llm["asked"] == 2
     assert label(stories(2), model="other").llm["asked"] == 2
-    assert label(stories(2), Desk(prompt="Is $article in $area?")).llm["asked"] == 2
+    assert label(stories(2), LabelFiles(prompt="Is $article in $area?")).llm["asked"] == 2
 
 
 def test_sixteen_requests_are_in_flight_at_once(label, server):
@@ -138,7 +138,7 @@ def test_bad_answers_are_counted_and_are_no_label(label, server):
         reply("local", prompt_tokens=4096),
     ]
     server.script = lambda request: next(
-        (response for n, response in enumerate(bad) if f"Story {n} " in question(request)), None
+        (response for n, response in enumerate(bad) if f"Story {n} " in prompt_of(request)), None
     )
     result = label(stories(15))
     assert result.articles["locality"].tolist() == [""] * 5 + right_labels(stories(10, start=5))

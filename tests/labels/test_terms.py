@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from citydesk.labels.terms import Term, Terms
+from citydesk.labels.terms import Term, TermMatcher
 
 
 @pytest.mark.parametrize(
@@ -38,11 +38,13 @@ from citydesk.labels.terms import Term, Terms
     ],
 )
 def test_whole_words_in_any_script(term, text, matches):
-    assert Terms([Term(term, "local")]).label([text]) == ("local" if matches else "")
+    assert TermMatcher([Term(term, "local")]).label([text]) == ("local" if matches else "")
 
 
 def test_the_longest_term_wins_and_a_conflict_gives_nothing():
-    terms = Terms([Term("York", "local"), Term("New York", "nonlocal"), Term("Duke of York", "")])
+    terms = TermMatcher(
+        [Term("York", "local"), Term("New York", "nonlocal"), Term("Duke of York", "")]
+    )
     assert terms.label(["Snow in New York"]) == "nonlocal"
     assert terms.label(["Duke of York speaks"]) == ""
     assert terms.label(["From York to New York", "York"]) == ""
@@ -50,7 +52,7 @@ def test_the_longest_term_wins_and_a_conflict_gives_nothing():
 
 
 def test_a_place_needs_its_capital():
-    terms = Terms([Term("Bath", "local", place=True)])
+    terms = TermMatcher([Term("Bath", "local", place=True)])
     assert [terms.label([text]) for text in ("A hot bath", "BATH FLOODS")] == ["", "local"]
 
 
@@ -61,4 +63,4 @@ PHRASES = st.lists(st.text("abø", min_size=1, max_size=2), min_size=1, max_size
 @given(PHRASES, PHRASES)
 def test_agrees_with_a_regular_expression(term, text):
     expected = "local" if re.search(rf"\b{term}\b", text) else ""
-    assert Terms([Term(term, "local")]).label([text.upper()]) == expected
+    assert TermMatcher([Term(term, "local")]).label([text.upper()]) == expected

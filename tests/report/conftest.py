@@ -4,14 +4,14 @@ from click.testing import CliRunner
 from citydesk.cli import main
 from citydesk.project.folder import Project
 from citydesk.project.params import Params
-from citydesk.report.facts import Facts
+from citydesk.report.data import ReportData
 from citydesk.tracking.registry import Registry
 
 
 @pytest.fixture(scope="session")
-def facts(trained_project):
+def data(trained_project):
     project = Project(trained_project)
-    return Facts.read(project, Registry.of(project, Params().tracking))
+    return ReportData.read(project, Registry.of(project, Params().tracking))
 
 
 @pytest.fixture

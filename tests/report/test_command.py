@@ -16,21 +16,21 @@ from citydesk.project.params import Params
 from citydesk.report.news import news_for_report
 
 
-def opening_of(page):
+def summary_of(page):
     return html.unescape(re.search(r'(?s)id="opening">(.*?)</div>', page)[1])
 
 
 def gain_of(project, model):
-    board = pd.read_csv(project.leaderboard).set_index(["window", "model"])
-    ratio = board.loc[("test", model), "mrr_ratio"]
+    leaderboard = pd.read_csv(project.leaderboard).set_index(["window", "model"])
+    ratio = leaderboard.loc[("test", model), "mrr_ratio"]
     return f"{abs(ratio - 1):.{int(abs(ratio - 1) < 0.01)}%} {'higher' if ratio > 1 else 'lower'}"
 
 
 def test_a_run_ends_with_a_report_of_its_champion_that_names_no_reader(trained_project):
     project = Project(trained_project)
     page = project.report.read_text("utf-8")
-    assert "The champion is the live blend, version 1:" in opening_of(page)
-    assert f"it scores {gain_of(project, 'gated')}" in opening_of(page)
+    assert "The champion is the live blend, version 1:" in summary_of(page)
+    assert f"it scores {gain_of(project, 'gated')}" in summary_of(page)
     assert "Reader A" in page and 'id="challenger"' not in page and 'id="studies"' not in page
     assert set(re.findall(r"[\w-]+", page)).isdisjoint(pd.read_parquet(project.clicks)["reader_id"])
 
@@ -49,16 +49,16 @@ def test_it_follows_a_promotion_and_a_rollback_by_hand(own_project, registry, re
     registry.promote(paper.number, "Our editors <like> it.")
     news.append(news_for_report(own_project, Params()))
     page = report()
-    assert f"version {paper.number}." in opening_of(page)
-    assert f"it scores {gain_of(own_project, paper.tags['fusion'])}" in opening_of(page)
+    assert f"version {paper.number}." in summary_of(page)
+    assert f"it scores {gain_of(own_project, paper.tags['fusion'])}" in summary_of(page)
     assert "Our editors &lt;like&gt; it." in page
 
     registry.roll_back("1")
     news.append(news_for_report(own_project, Params()))
     (own_project.bundles / "best/retrained").touch()  # so version 1 is no longer this run's model
     page = report()
-    assert "version 1, from another run, held in place by a rollback" in opening_of(page)
-    assert f"it scored {gain_of(own_project, 'gated')}" in opening_of(page)
+    assert "version 1, from another run, held in place by a rollback" in summary_of(page)
+    assert f"it scored {gain_of(own_project, 'gated')}" in summary_of(page)
     assert "describe this run’s best model, not the champion" in page
 
     (own_project.reports / "study-fusion.csv").write_text("model\n")
@@ -73,11 +73,11 @@ def test_it_follows_a_promotion_and_a_rollback_by_hand(own_project, registry, re
         (lambda project: (project.mlruns / "mlflow.db").unlink(), "no champion"),
     ],
 )
-def test_without_a_whole_run_it_refuses_and_keeps_the_last_page(own_project, accident, said):
+def test_without_a_whole_run_it_refuses_and_keeps_the_last_page(own_project, accident, text):
     before = own_project.report.read_bytes()
     accident(own_project)
     result = CliRunner().invoke(main, ["report"])
-    assert (result.exit_code, said in result.output) == (1, True)
+    assert (result.exit_code, text in result.output) == (1, True)
     assert "citydesk run" in result.output
     assert own_project.report.read_bytes() == before
 
@@ -92,5 +92,5 @@ def test_the_stage_reruns_after_a_promotion_and_not_otherwise(own_project, regis
     paper = registry.version_of("paper")
     registry.promote(paper, "By hand.")
     assert stages() == ["report"]
-    assert f"version {paper}." in opening_of(own_project.report.read_text("utf-8"))
+    assert f"version {paper}." in summary_of(own_project.report.read_text("utf-8"))
     assert stages() == []

@@ -60,8 +60,8 @@ def command(file: str, out: Path | None, dry_run: bool, **options: Any) -> None:
     from platformdirs import user_cache_path
 
     from citydesk.ingest.articles import read_articles
-    from citydesk.labels.chain import count_questions, label_articles
-    from citydesk.labels.desk import Desk
+    from citydesk.labels.chain import count_llm_requests, label_articles
+    from citydesk.labels.files import LabelFiles
     from citydesk.project.folder import Project
     from citydesk.project.params import Params, load_params, override
 
@@ -72,12 +72,12 @@ def command(file: str, out: Path | None, dry_run: bool, **options: Any) -> None:
     project = Project.find(options["project"]) if options["project"] else None
     params = override(load_params(project.params_file) if project else Params(), _changes(options))
     root = project.root if project else None
-    desk = Desk.read(root, options["corrections"], options["keywords"], options["prompt"])
+    files = LabelFiles.read(root, options["corrections"], options["keywords"], options["prompt"])
     usual_cache = project.label_cache if project else user_cache_path("citydesk") / "labels"
-    job = (read_articles(file, params.data), params.labels, desk, options["cache"] or usual_cache)
+    job = (read_articles(file, params.data), params.labels, files, options["cache"] or usual_cache)
     if dry_run:
         click.echo(
-            f"{count_questions(*job):,} of {len(job[0]):,} articles would be sent to an LLM."
+            f"{count_llm_requests(*job):,} of {len(job[0]):,} articles would be sent to an LLM."
         )
         return
     result = label_articles(*job)

@@ -9,23 +9,23 @@ from citydesk.data.spreadsheet import unprotect
 from citydesk.data.tables import DAY, NEVER, locality_of, timestamps
 from citydesk.errors import CitydeskError
 from citydesk.ingest.formats.delimited import DelimitedTable
-from citydesk.ingest.formats.opening import open_table
-from citydesk.ingest.formats.table import Origin, Table, name_key, without_points
+from citydesk.ingest.formats.detection import open_table
+from citydesk.ingest.formats.table import Origin, SourceTable, name_key, strip_float_suffix
 from citydesk.ingest.layouts import (
     ARTICLE_ID_NAMES,
     URL_NAMES,
-    listed,
+    column_list,
     match_columns,
     name_keys,
 )
 from citydesk.ingest.markup import plain_if_html, plain_text
 from citydesk.ingest.settings import SourceSettings
-from citydesk.ingest.summary import ArticleSummary, Reading
-from citydesk.ingest.times import UNREADABLE, Clock
-from citydesk.ingest.zones import to_utc
+from citydesk.ingest.summary import ArticleSummary, SourceSummary
+from citydesk.ingest.times import UNREADABLE, TimeParser
+from citydesk.ingest.timezones import to_utc
 
 _EARLIEST_ARTICLE = -100_000 * DAY  # archives go back centuries
-_REMARK = r"\s|^[^\pL\pN]+$"  # such as "Total: 40 stories", alone on its line
+_FOOTER = r"\s|^[^\pL\pN]+$"  # such as "Total: 40 stories", alone on its line
 _ROLES = {
     "article_id": (*ARTICLE_ID_NAMES, "id", "guid"),
     "url": URL_NAMES,
@@ -77,11 +77,11 @@ def read_table(path: Path, settings: SourceSettings, summary: ArticleSummary) ->
     columns = {role: found[0] for role, found in matches.items()}
     if not columns.keys() & {"article_id", "url"}:
         raise CitydeskError(
-            f"{path.name} has no column for article_id or url (found: {listed(table)}).\n"
+            f"{path.name} has no column for article_id or url (found: {column_list(table)}).\n"
             "Add one, or name it in data.article_columns.article_id."
         )
     cells = table.read(list(dict.fromkeys(columns.values())))
-    table.refuse_damage()
+    table.raise_if_damaged()
     summary.add_file(f"article table ({table.format})", columns)
     articles = pd.DataFrame(
         {role: _clean(cells[column], role, table) for role, column in columns.items()}
@@ -89,10 +89,10 @@ def read_table(path: Path, settings: SourceSettings, summary: ArticleSummary) ->
     key = "article_id" if "article_id" in columns else "url"
     is_header = articles[key] == columns[key]
     summary.drop("repeated header", is_header.sum(), ", ".join(columns.values()))
-    is_remark = (articles != "").sum(axis=1).eq(1) & articles[key].str.contains(_REMARK)
-    is_remark &= len(columns) > 1 and is_remark.mean() < 0.5
-    summary.drop("remark, not an article", is_remark.sum(), "".join(articles[key][is_remark][:1]))
-    articles = articles[~is_header & ~is_remark]
+    is_footer = (articles != "").sum(axis=1).eq(1) & articles[key].str.contains(_FOOTER)
+    is_footer &= len(columns) > 1 and is_footer.mean() < 0.5
+    summary.drop("remark, not an article", is_footer.sum(), "".join(articles[key][is_footer][:1]))
+    articles = articles[~is_header & ~is_footer]
     if "locality" in columns:
         articles["locality"] = articles["locality"].map(lambda label: _locality(label, table))
     if "published_at" in columns:
@@ -104,7 +104,7 @@ def read_table(path: Path, settings: SourceSettings, summary: ArticleSummary) ->
     return articles
 
 
-def _clean(cells: pd.Series, role: str, table: Table) -> pd.Series:
+def _clean(cells: pd.Series, role: str, table: SourceTable) -> pd.Series:
     if isinstance(table, DelimitedTable):
         cells = cells.map(unprotect)
     if name_key(str(cells.name)).endswith("rendered"):
@@ -115,11 +115,11 @@ def _clean(cells: pd.Series, role: str, table: Table) -> pd.Series:
         cells = cells.str.replace(r"\|.*", "", regex=True)  # the first of a list
     cells = cells.astype("str").str.strip()
     if role in ("article_id", "category", "subcategory"):
-        return pd.Series(without_points(pa.array(cells.tolist(), pa.string())), dtype="str")
+        return pd.Series(strip_float_suffix(pa.array(cells.tolist(), pa.string())), dtype="str")
     return cells
 
 
-def _locality(label: str, table: Table) -> str:
+def _locality(label: str, table: SourceTable) -> str:
     try:
         return locality_of(label)
     except CitydeskError as error:
@@ -127,12 +127,16 @@ def _locality(label: str, table: Table) -> str:
 
 
 def publication_times(
-    text: pd.Series, origin: Origin, settings: SourceSettings, zone: str | None, summary: Reading
+    text: pd.Series,
+    origin: Origin,
+    settings: SourceSettings,
+    zone: str | None,
+    summary: SourceSummary,
 ) -> pd.DatetimeIndex:
     values = pa.array(text.fillna("").tolist(), pa.string())
-    clock = Clock(settings, lambda: [values])
-    times, notes = to_utc(clock.read(values, origin, _EARLIEST_ARTICLE), zone)
+    parser = TimeParser(settings, lambda: [values])
+    times, notes = to_utc(parser.parse(values, origin, _EARLIEST_ARTICLE), zone)
     if unreadable := int((times == UNREADABLE).sum()):
         notes.append(f"{unreadable:,} publication times could not be read, and were left empty.")
-    summary.note([*clock.notes, *notes])
+    summary.note([*parser.notes, *notes])
     return timestamps(times.clip(max=NEVER))

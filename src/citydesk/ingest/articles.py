@@ -9,8 +9,8 @@ from citydesk.data.tables import ARTICLE_COLUMNS, complete_articles
 from citydesk.data.urls import plain_id
 from citydesk.errors import CitydeskError
 from citydesk.ingest.article_tables import publication_times, read_table
-from citydesk.ingest.formats.opening import is_markup
-from citydesk.ingest.formats.table import Origin, open_bytes, readable
+from citydesk.ingest.formats.detection import is_markup
+from citydesk.ingest.formats.table import Origin, explain_read_errors, open_bytes
 from citydesk.ingest.paths import find_files, is_address
 from citydesk.ingest.settings import SourceSettings
 from citydesk.ingest.summary import ArticleSummary
@@ -55,17 +55,17 @@ def poll_articles(
 def keep_for_later(found: ArticleList, source: str, root: Path) -> None:
     """A feed holds only the newest articles, so the project keeps all that it has seen."""
     if found.is_feed:
-        from citydesk.ingest.feeds import remember
+        from citydesk.ingest.feeds import update_archive
 
-        remember(found.published, source, root)
+        update_archive(found.published, source, root)
 
 
-def with_earlier(found: ArticleList, source: str, root: Path) -> ArticleList:
+def with_archived(found: ArticleList, source: str, root: Path) -> ArticleList:
     if not found.is_feed:
         return found
-    from citydesk.ingest.feeds import recall
+    from citydesk.ingest.feeds import merge_with_archive
 
-    articles = recall(found.published, source, root)
+    articles = merge_with_archive(found.published, source, root)
     found.summary.articles = len(articles)
     found.summary.span(articles["published_at"])
     return found._replace(published=articles)
@@ -84,20 +84,20 @@ def load_articles(
     del text["published_at"]
     rows = rows.reindex(columns=[*text, "published_at"])
     rows[list(text)] = rows[list(text)].astype("str").fillna("")
-    return _tidy(rows, summary)
+    return _clean_articles(rows, summary)
 
 
 def _read_file(path: Path, settings: SourceSettings, summary: ArticleSummary) -> pd.DataFrame:
-    with readable(path, settings.article_encoding, "data.article_encoding"):
+    with explain_read_errors(path, settings.article_encoding, "data.article_encoding"):
         if not is_markup(path):
             return read_table(path, settings, summary)
         from citydesk.ingest import feeds, web
 
         with open_bytes(path) as (stream, _):
-            content = stream.read(web.MOST_FEED_BYTES + 1)
-    if len(content) > web.MOST_FEED_BYTES:
-        raise web.too_big(path.name)
-    return _dated(feeds.parse_feed(content, path.name, summary), path, settings, summary)
+            content = stream.read(web.MAX_FEED_BYTES + 1)
+    if len(content) > web.MAX_FEED_BYTES:
+        raise web.too_big_error(path.name)
+    return _parse_dates(feeds.parse_feed(content, path.name, summary), path, settings, summary)
 
 
 def _read_address(
@@ -112,19 +112,19 @@ def _read_address(
             # A WordPress feed links to the API too, but then the feed is what was asked for.
             if not (wordpress.is_api(api) and "html" in response.headers.get("Content-Type", "")):
                 rows = feeds.parse_feed(
-                    content, web.shown(address), summary, web.shown(response.url)
+                    content, web.redact_url(address), summary, web.redact_url(response.url)
                 )
-                return _dated(rows, Path("the feed"), settings, summary)
+                return _parse_dates(rows, Path("the feed"), settings, summary)
             address = api
         summary.add_file("WordPress", {})
         rows = wordpress.read_posts(client, address, newest_only)
-    return _dated(rows, Path("the site"), settings, summary)
+    return _parse_dates(rows, Path("the site"), settings, summary)
 
 
-def _dated(
+def _parse_dates(
     rows: pd.DataFrame, path: Path, settings: SourceSettings, summary: ArticleSummary
 ) -> pd.DataFrame:
-    """One odd date in a feed is nothing that its reader can mend, so it is only noted."""
+    """One odd date in a feed is nothing that the user can correct, so it is only noted."""
     lenient = settings.model_copy(update={"skip_unreadable_times": True})
     text = rows.get("published_at", pd.Series(dtype="str"))
     return rows.assign(published_at=publication_times(text, Origin(path), lenient, "UTC", summary))
@@ -140,7 +140,7 @@ def _unify_spellings(articles: pd.DataFrame) -> None:
         articles[column] = articles[column].str.casefold().map(usual).astype("str")
 
 
-def _tidy(rows: pd.DataFrame, summary: ArticleSummary) -> ArticleList:
+def _clean_articles(rows: pd.DataFrame, summary: ArticleSummary) -> ArticleList:
     names = rows["article_id"].where(rows["article_id"] != "", rows["url"])
     rows["article_id"] = names.map(plain_id).astype("str")
     rows["url"] = rows["url"].where((rows["url"] != "") | (names == rows["article_id"]), names)

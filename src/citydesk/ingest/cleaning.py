@@ -8,28 +8,28 @@ from numpy.typing import NDArray
 
 from citydesk.data.tables import MINUTE, latest_credible, timestamps
 from citydesk.ingest.layouts import ORDER_ROLES
-from citydesk.ingest.summary import Summary
-from citydesk.ingest.views import Views
+from citydesk.ingest.page_views import PageViews
+from citydesk.ingest.summary import ClickSummary
 
 RELOAD_WINDOW = MINUTE
 # Of Globo's 294,000 readers, the fastest needed 3.5 minutes for 30 clicks and an hour for 60.
-ROBOT_PACES = ((30, MINUTE), (100, 15 * MINUTE))
+BOT_RATES = ((30, MINUTE), (100, 15 * MINUTE))
 
 
-def clean(views: Views, summary: Summary) -> Views:
+def clean(views: PageViews, summary: ClickSummary) -> PageViews:
     views = _in_order(views.without(views.time > latest_credible(), "dated in the future", summary))
     views = views.without(_repeats(views), "repeated row", summary)
     views = views.without(_reloads(views), "reload", summary)
-    return views.without(_robots(views), "reader too fast to be human", summary)
+    return views.without(_bots(views), "reader too fast to be human", summary)
 
 
-def as_clicks(views: Views) -> pd.DataFrame:
-    columns = {name: column.categorical() for name, column in views.columns.items()}
+def as_clicks(views: PageViews) -> pd.DataFrame:
+    columns = {name: column.to_pandas() for name, column in views.columns.items()}
     ids = {name: columns.pop(name) for name in ("reader_id", "article_id")}
     return pd.DataFrame({**ids, "time": timestamps(views.time), **columns}, copy=False)
 
 
-def _in_order(views: Views) -> Views:
+def _in_order(views: PageViews) -> PageViews:
     """By time. GA4 gives the events of one batch the same time, and numbers them."""
     keys = [views.time]
     for column in (views.columns[role] for role in ORDER_ROLES if role in views.columns):
@@ -38,10 +38,10 @@ def _in_order(views: Views) -> Views:
         )
         keys.append(numbers.cast(pa.int64()).to_numpy()[column.codes])
     columns = {name: c for name, c in views.columns.items() if name not in ORDER_ROLES}
-    return Views(columns, views.time).take(np.lexsort(keys[::-1]))
+    return PageViews(columns, views.time).take(np.lexsort(keys[::-1]))
 
 
-def _repeats(views: Views) -> NDArray[np.bool_]:
+def _repeats(views: PageViews) -> NDArray[np.bool_]:
     """The same reader, article and time, as overlapping exports give."""
     order, reader, time = _by_reader(views)
     tied = (reader[1:] == reader[:-1]) & (time[1:] == time[:-1])
@@ -51,25 +51,27 @@ def _repeats(views: Views) -> NDArray[np.bool_]:
     return _flags(views, rows[repeated])
 
 
-def _reloads(views: Views) -> NDArray[np.bool_]:
+def _reloads(views: PageViews) -> NDArray[np.bool_]:
     order, reader, time = _by_reader(views)
     article = views.columns["article_id"].codes[order]
     again = (reader[1:] == reader[:-1]) & (article[1:] == article[:-1])
     return _flags(views, order[1:][again & (np.diff(time) <= RELOAD_WINDOW)])
 
 
-def _robots(views: Views) -> NDArray[np.bool_]:
+def _bots(views: PageViews) -> NDArray[np.bool_]:
     _, reader, time = _by_reader(views)
     readers = views.columns["reader_id"]
-    is_robot = np.zeros(len(readers.names), bool)
-    for clicks, window in ROBOT_PACES:
+    is_bot = np.zeros(len(readers.names), bool)
+    for clicks, window in BOT_RATES:
         last, first = slice(clicks - 1, None), slice(None, 1 - clicks)
         too_fast = (reader[last] == reader[first]) & (time[last] - time[first] < window)
-        is_robot[reader[last][too_fast]] = True
-    return is_robot[readers.codes]
+        is_bot[reader[last][too_fast]] = True
+    return is_bot[readers.codes]
 
 
-def _by_reader(views: Views) -> tuple[NDArray[np.integer], NDArray[np.integer], NDArray[np.int64]]:
+def _by_reader(
+    views: PageViews,
+) -> tuple[NDArray[np.integer], NDArray[np.integer], NDArray[np.int64]]:
     """Rows, readers and times, with each reader's views together and still in order."""
     reader = views.columns["reader_id"].codes
     keys = reader.astype(np.int64) << 32
@@ -79,7 +81,7 @@ def _by_reader(views: Views) -> tuple[NDArray[np.integer], NDArray[np.integer], 
     return order, reader[order], views.time[order]
 
 
-def _flags(views: Views, rows: NDArray[np.integer]) -> NDArray[np.bool_]:
+def _flags(views: PageViews, rows: NDArray[np.integer]) -> NDArray[np.bool_]:
     flags = np.zeros(len(views.time), bool)
     flags[rows] = True
     return flags

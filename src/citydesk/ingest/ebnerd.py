@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from citydesk.data.tables import NEVER, complete_articles
 from citydesk.errors import CitydeskError
 from citydesk.ingest.articles import ArticleList
-from citydesk.ingest.coded import Coded
-from citydesk.ingest.formats.table import as_text, readable
-from citydesk.ingest.summary import ArticleSummary, Summary
-from citydesk.ingest.views import Views, check_size
+from citydesk.ingest.dictionary import DictionaryColumn
+from citydesk.ingest.formats.table import explain_read_errors, text_array
+from citydesk.ingest.page_views import PageViews, check_size
+from citydesk.ingest.summary import ArticleSummary, ClickSummary
 
 # The total_* columns are left out: they were counted afterwards, and would leak the future.
 _ARTICLE_COLUMNS = {
@@ -35,16 +35,16 @@ _HISTORY_COLUMNS = {
     "article_id": "article_id_fixed",
     "time": "impression_time_fixed",
 }
-_READERS_AT_ONCE = 2**13
+_BATCH_READERS = 2**13
 
 
 def read_articles(path: Path) -> ArticleList:
-    with readable(path, "utf-8", setting=None), _open(path, _NEEDED) as file:
+    with explain_read_errors(path, "utf-8", setting=None), _open(path, _NEEDED) as file:
         columns = {ours: c for ours, c in _ARTICLE_COLUMNS.items() if c in file.schema_arrow.names}
         table = file.read(list(columns.values()))
     rows = {ours: table[theirs] for ours, theirs in columns.items()}
     for name in rows.keys() - {"published_at"}:
-        rows[name] = pa.chunked_array([as_text(c, path) for c in rows[name].chunks], pa.string())
+        rows[name] = pa.chunked_array([text_array(c, path) for c in rows[name].chunks], pa.string())
     articles = complete_articles(pa.table(rows).to_pandas())
     articles["subcategory"] = articles["subcategory"].str.replace(r"\|.*", "", regex=True)
     summary = ArticleSummary(format="EB-NeRD", files=1, columns=columns)
@@ -53,15 +53,15 @@ def read_articles(path: Path) -> ArticleList:
     return ArticleList(articles, articles[:0], summary)
 
 
-def read_histories(paths: Sequence[Path], summary: Summary) -> Views:
-    """The histories overlap, which cleaning mends. The behaviours are not read.
+def read_histories(paths: Sequence[Path], summary: ClickSummary) -> PageViews:
+    """The histories overlap, which cleaning removes. The behaviours are not read.
 
     They repeat the histories' clicks under other times, and hold too few to extend the log.
     """
     parts, clicks = [], 0
     for path in paths:
         summary.add_file("EB-NeRD", _HISTORY_COLUMNS)
-        with readable(path, "utf-8", setting=None):
+        with explain_read_errors(path, "utf-8", setting=None):
             for part in _history_parts(path):
                 clicks += len(part[2])
                 check_size(clicks // len(paths))  # most clicks are in both
@@ -69,19 +69,24 @@ def read_histories(paths: Sequence[Path], summary: Summary) -> Views:
     if not parts:
         raise CitydeskError(f"{paths[0]} is empty. Download EB-NeRD again.")
     readers, articles, times = zip(*parts, strict=True)
-    columns = {"reader_id": Coded.join(readers), "article_id": Coded.join(articles)}
-    views = Views(columns, np.concatenate(times))
+    columns = {
+        "reader_id": DictionaryColumn.concat(readers),
+        "article_id": DictionaryColumn.concat(articles),
+    }
+    views = PageViews(columns, np.concatenate(times))
     is_incomplete = views.time == NEVER
     for column in columns.values():
-        is_incomplete |= column.where(pc.equal(column.names, ""))
+        is_incomplete |= column.mask(pc.equal(column.names, ""))
     summary.drop("no reader, article or time", is_incomplete.sum(), "an entry of a history")
     return views.take(~is_incomplete)
 
 
-def _history_parts(path: Path) -> Iterator[tuple[Coded, Coded, NDArray[np.int64]]]:
+def _history_parts(
+    path: Path,
+) -> Iterator[tuple[DictionaryColumn, DictionaryColumn, NDArray[np.int64]]]:
     columns = list(_HISTORY_COLUMNS.values())
     with _open(path, columns) as file:
-        for batch in file.iter_batches(_READERS_AT_ONCE, columns=columns):
+        for batch in file.iter_batches(_BATCH_READERS, columns=columns):
             readers, articles, times = (batch[column] for column in columns)
             lengths = pc.fill_null(pc.list_value_length(articles), 0).to_numpy()
             if (lengths != pc.fill_null(pc.list_value_length(times), 0).to_numpy()).any():
@@ -89,14 +94,14 @@ def _history_parts(path: Path) -> Iterator[tuple[Coded, Coded, NDArray[np.int64]
                     f"{path} has a reader with more times than articles, or fewer. "
                     "Download EB-NeRD again."
                 )
-            read = Coded.of(articles.flatten())
+            read = DictionaryColumn.encode(articles.flatten())
             micro = times.flatten().cast(pa.timestamp("us"), safe=False).cast(pa.int64())
             yield (
-                Coded(
+                DictionaryColumn(
                     np.repeat(np.arange(len(batch), dtype=np.uint16), lengths),
-                    as_text(readers, path),
+                    text_array(readers, path),
                 ),
-                Coded(read.codes, as_text(read.names, path)),
+                DictionaryColumn(read.codes, text_array(read.names, path)),
                 pc.fill_null(micro, NEVER).to_numpy(),
             )
 

@@ -1,4 +1,4 @@
-"""RSS and Atom, and the archive that remembers what has left a feed."""
+"""RSS and Atom, and the archive of what has left a feed."""
 
 import hashlib
 import io
@@ -70,7 +70,7 @@ def _text(detail: Any) -> str:
     return plain_text(detail.value) if "html" in detail.type else detail.value
 
 
-def recall(articles: pd.DataFrame, source: str, root: Path) -> pd.DataFrame:
+def merge_with_archive(articles: pd.DataFrame, source: str, root: Path) -> pd.DataFrame:
     """These articles, and all that this feed has held before."""
     path = _archive_path(source, root)
     earlier = _read_archive(path) if path.exists() else articles[:0]
@@ -79,11 +79,11 @@ def recall(articles: pd.DataFrame, source: str, root: Path) -> pd.DataFrame:
     return merged.sort_values("article_id", ignore_index=True)
 
 
-def remember(articles: pd.DataFrame, source: str, root: Path) -> None:
+def update_archive(articles: pd.DataFrame, source: str, root: Path) -> None:
     path = _archive_path(source, root)
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):  # the service and the pipeline both write it
-        merged = recall(articles, source, root)
+        merged = merge_with_archive(articles, source, root)
         merged.attrs = {"version": ARCHIVE_VERSION}
         merged.to_parquet(path.with_suffix(".part"))
         path.with_suffix(".part").replace(path)

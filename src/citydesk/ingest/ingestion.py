@@ -7,13 +7,13 @@ import pandas as pd
 
 from citydesk.errors import CitydeskError
 from citydesk.ingest import ebnerd
-from citydesk.ingest.articles import ArticleList, keep_for_later, load_articles, with_earlier
+from citydesk.ingest.articles import ArticleList, keep_for_later, load_articles, with_archived
 from citydesk.ingest.cleaning import as_clicks, clean
-from citydesk.ingest.matching import all_articles, check_found, name_articles
+from citydesk.ingest.matching import all_articles, check_found, resolve_article_ids
+from citydesk.ingest.page_views import ClickLogParser, PageViews
 from citydesk.ingest.paths import ebnerd_files, find_files
 from citydesk.ingest.settings import SourceSettings
-from citydesk.ingest.summary import Summary
-from citydesk.ingest.views import LogReader, Views
+from citydesk.ingest.summary import ClickSummary
 
 _REMEDIES = {
     "not a page view": "Export page views, or set data.columns.event to '' to keep every event.",
@@ -21,13 +21,13 @@ _REMEDIES = {
 }
 
 
-class Ingested(NamedTuple):
+class IngestResult(NamedTuple):
     clicks: pd.DataFrame
     articles: pd.DataFrame
-    summary: Summary
+    summary: ClickSummary
 
 
-def ingest(settings: SourceSettings, root: Path, *, inspecting: bool = False) -> Ingested:
+def ingest(settings: SourceSettings, root: Path, *, inspecting: bool = False) -> IngestResult:
     """Read a project's data. Paths start at `root`, where a feed's articles are kept too.
 
     An inspection keeps nothing. It alone quotes dropped rows, which name readers.
@@ -42,32 +42,32 @@ def ingest(settings: SourceSettings, root: Path, *, inspecting: bool = False) ->
     return ingested
 
 
-def _ingest_files(settings: SourceSettings, root: Path, keep_feed: bool) -> Ingested:
+def _ingest_files(settings: SourceSettings, root: Path, keep_feed: bool) -> IngestResult:
     if not settings.clicks:
         raise CitydeskError("No click log is named. Set data.clicks to a file, folder or glob.")
-    summary = Summary()
-    log = LogReader(find_files(settings.clicks, root), settings, summary)
+    summary = ClickSummary()
+    log = ClickLogParser(find_files(settings.clicks, root), settings, summary)
     source = None
     if settings.articles:
         newest = load_articles(settings.articles, settings, root)
-        source = with_earlier(newest, settings.articles, root)
-    views, facts = log.read(), log.article_facts()
-    views = name_articles(views, facts, source, settings, summary)
+        source = with_archived(newest, settings.articles, root)
+    views, metadata = log.read(), log.article_metadata()
+    views = resolve_article_ids(views, metadata, source, settings, summary)
     clicks = _finish(clean(views, summary), source, summary)
-    articles = all_articles(clicks, facts, source, settings, summary)
+    articles = all_articles(clicks, metadata, source, settings, summary)
     if settings.articles and keep_feed:  # last, so that refused files leave nothing behind
         keep_for_later(newest, settings.articles, root)
-    return Ingested(clicks, articles, summary)
+    return IngestResult(clicks, articles, summary)
 
 
-def _ingest_ebnerd(files: list[Path]) -> Ingested:
-    summary = Summary()
+def _ingest_ebnerd(files: list[Path]) -> IngestResult:
+    summary = ClickSummary()
     source = ebnerd.read_articles(files[0])
     clicks = _finish(clean(ebnerd.read_histories(files[1:], summary), summary), source, summary)
-    return Ingested(clicks, source.published, summary)
+    return IngestResult(clicks, source.published, summary)
 
 
-def _finish(views: Views, source: ArticleList | None, summary: Summary) -> pd.DataFrame:
+def _finish(views: PageViews, source: ArticleList | None, summary: ClickSummary) -> pd.DataFrame:
     if not len(views.time):
         raise _no_clicks(summary)
     clicks = as_clicks(views)
@@ -78,7 +78,7 @@ def _finish(views: Views, source: ArticleList | None, summary: Summary) -> pd.Da
     return clicks
 
 
-def _no_clicks(summary: Summary) -> CitydeskError:
+def _no_clicks(summary: ClickSummary) -> CitydeskError:
     if not summary.dropped:
         return CitydeskError("The click log is empty: it has no rows. Export it again.")
     reason, dropped = max(summary.dropped.items(), key=lambda item: item[1].rows)

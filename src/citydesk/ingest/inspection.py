@@ -4,13 +4,13 @@ from pathlib import Path
 
 from citydesk.ingest.article_tables import ARTICLE_NAMES
 from citydesk.ingest.articles import load_articles
-from citydesk.ingest.formats.opening import is_markup, open_table
-from citydesk.ingest.formats.table import readable
+from citydesk.ingest.formats.detection import is_markup, open_table
+from citydesk.ingest.formats.table import explain_read_errors
 from citydesk.ingest.ingestion import ingest
 from citydesk.ingest.layouts import CLICK_NAMES, READER_NAMES, TOTAL_NAMES, name_keys
 from citydesk.ingest.paths import find_files, is_address
 from citydesk.ingest.settings import SourceSettings
-from citydesk.ingest.summary import ArticleSummary, Summary
+from citydesk.ingest.summary import ArticleSummary, ClickSummary
 
 _HERE = Path()
 _OF_ARTICLES = name_keys(
@@ -21,7 +21,7 @@ _ONLY_OF_ARTICLES = name_keys(("locality", "published_at", "published", "body", 
 
 def inspect(
     source: str | None, articles: str | None, settings: SourceSettings
-) -> Summary | ArticleSummary:
+) -> ClickSummary | ArticleSummary:
     """`source` is a log, an article source or EB-NeRD. With `articles`, it is a log."""
     if source and not articles and _holds_articles(source, settings):
         source, articles = None, source
@@ -45,7 +45,7 @@ def _holds_articles(source: str, settings: SourceSettings) -> bool:
     file = max(find_files(source, _HERE), key=lambda file: file.stat().st_size > 0)
     # Until we know the kind of file, either setting may be the one that names its encoding.
     encoding = settings.article_encoding if settings.encoding == "utf-8" else settings.encoding
-    with readable(file, encoding, "data.encoding (data.article_encoding for articles)"):
+    with explain_read_errors(file, encoding, "data.encoding (data.article_encoding for articles)"):
         if is_markup(file):
             return True
         names = name_keys(open_table(file, CLICK_NAMES | ARTICLE_NAMES, encoding).columns)

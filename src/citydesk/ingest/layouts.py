@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from citydesk.errors import CitydeskError
-from citydesk.ingest.formats.table import Table, name_key, plain_name, shorten
+from citydesk.ingest.formats.table import SourceTable, name_key, plain_name, shorten
 
 # Beside these, a role is an article's column or else a context column.
 ROW_ROLES = ("reader_id", "article_id", "time", "date", "event", "parameter")
@@ -17,7 +17,7 @@ class Layout:
     """`roles` gives each role's columns, best first. `keep` gives a role's wanted values."""
 
     name: str
-    marks: tuple[str, ...]  # a file with all of these columns is this export
+    required_columns: tuple[str, ...]  # a file with all of these columns is this export
     roles: Mapping[str, tuple[str, ...]]
     keep: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     is_export: bool = True  # its times are UTC, and its NULL is no id
@@ -34,7 +34,7 @@ ARTICLE_ID_NAMES = _names("article_id item_id story_id post_id content_id news_i
 
 GA4 = Layout(
     "Google Analytics 4",
-    marks=("user_pseudo_id", "event_timestamp"),
+    required_columns=("user_pseudo_id", "event_timestamp"),
     roles={
         "reader_id": ("user_pseudo_id",),
         "time": ("event_timestamp",),
@@ -52,7 +52,7 @@ GA4 = Layout(
 )
 SNOWPLOW = Layout(
     "Snowplow",
-    marks=("domain_userid",),
+    required_columns=("domain_userid",),
     roles={
         "reader_id": ("domain_userid",),
         "time": ("derived_tstamp", "collector_tstamp"),
@@ -65,7 +65,7 @@ SNOWPLOW = Layout(
 )
 PARSELY = Layout(
     "Parse.ly",
-    marks=("visitor_site_id",),
+    required_columns=("visitor_site_id",),
     roles={
         "reader_id": ("visitor_site_id",),
         "time": ("ts_action",),
@@ -81,7 +81,7 @@ PARSELY = Layout(
 )
 MATOMO = Layout(
     "Matomo",
-    marks=("server_time",),
+    required_columns=("server_time",),
     roles={
         "reader_id": ("idvisitor", "hex(idvisitor)"),
         "time": ("server_time",),
@@ -94,7 +94,7 @@ MATOMO = Layout(
 )
 PLAIN = Layout(
     "click table",
-    marks=(),
+    required_columns=(),
     roles={
         "reader_id": _names(
             "reader_id reader visitor_id anonymous_id client_id cookie_id user_pseudo_id user_id "
@@ -137,7 +137,7 @@ CLICK_NAMES = TOTAL_NAMES | name_keys(
 
 
 def match_columns(
-    table: Table, roles: Mapping[str, Sequence[str]], chosen: Mapping[str, str], setting: str
+    table: SourceTable, roles: Mapping[str, Sequence[str]], chosen: Mapping[str, str], setting: str
 ) -> dict[str, tuple[str, ...]]:
     """The file's columns for each role. The user's choice wins, and "" turns a role off."""
     by_key = {name_key(column): column for column in reversed(table.columns)}
@@ -150,25 +150,26 @@ def match_columns(
         column = name if name in table.columns else by_key.get(name_key(name))
         if name and not column:
             raise CitydeskError(
-                f"{table.path.name} has no column '{name}' (found: {listed(table)}).\n"
+                f"{table.path.name} has no column '{name}' (found: {column_list(table)}).\n"
                 f"Correct {setting}.{role}."
             )
         found[role] = (column,) if name and column else ()
     return {role: columns for role, columns in found.items() if columns}
 
 
-def listed(table: Table) -> str:
+def column_list(table: SourceTable) -> str:
     return shorten(", ".join(table.columns)) or "none"
 
 
-def recognise(table: Table, chosen: Mapping[str, str]) -> Layout:
+def recognise(table: SourceTable, chosen: Mapping[str, str]) -> Layout:
     """The layout, with only the roles and the columns that the file has."""
     present = name_keys(table.columns)
     layout = next(
         (
             export
             for export in _EXPORTS
-            if name_keys(export.marks) <= present and name_keys(export.roles["reader_id"]) & present
+            if name_keys(export.required_columns) <= present
+            and name_keys(export.roles["reader_id"]) & present
         ),
         PLAIN,
     )
@@ -183,7 +184,7 @@ def recognise(table: Table, chosen: Mapping[str, str]) -> Layout:
     return replace(layout, roles=roles)
 
 
-def _require_roles(table: Table, roles: Mapping[str, object]) -> None:
+def _require_roles(table: SourceTable, roles: Mapping[str, object]) -> None:
     name = table.path.name
     if "reader_id" not in roles and TOTAL_NAMES & name_keys(table.columns):
         raise CitydeskError(
@@ -195,7 +196,7 @@ def _require_roles(table: Table, roles: Mapping[str, object]) -> None:
         if role not in roles and stand_in not in roles:
             raise CitydeskError(
                 f"{name} has no column for {role}{stand_in and ' or url'} "
-                f"(found: {listed(table)}).\n"
+                f"(found: {column_list(table)}).\n"
                 "A log has a reader, an article and a time in each row. "
                 f"Name the column in data.columns.{role}."
             )

@@ -12,12 +12,12 @@ from citydesk.errors import CitydeskError
 from citydesk.ingest.article_tables import publication_times
 from citydesk.ingest.articles import ArticleList
 from citydesk.ingest.formats.table import Origin, shorten
+from citydesk.ingest.page_views import PageViews
 from citydesk.ingest.pages import describe, find_sections, spelled_as
 from citydesk.ingest.settings import SourceSettings
-from citydesk.ingest.summary import Summary
-from citydesk.ingest.views import Views
+from citydesk.ingest.summary import ClickSummary
 
-LEAST_FOUND_SHARE = 0.05
+MIN_FOUND_SHARE = 0.05
 
 
 def index_of(articles: pd.DataFrame | None) -> ArticleIndex:
@@ -26,20 +26,20 @@ def index_of(articles: pd.DataFrame | None) -> ArticleIndex:
     return ArticleIndex(articles["article_id"].tolist(), articles["url"].tolist())
 
 
-def name_articles(
-    views: Views,
-    facts: pd.DataFrame,
+def resolve_article_ids(
+    views: PageViews,
+    metadata: pd.DataFrame,
     source: ArticleList | None,
     settings: SourceSettings,
-    summary: Summary,
-) -> Views:
+    summary: ClickSummary,
+) -> PageViews:
     """Every view gets its article's one id. Views of other pages go."""
     known = index_of(source and source.published)
     hidden = index_of(source and source.unpublished)
     pages = views.columns["article_id"]
-    pages = pages.renamed([plain_id(name) for name in pages.names.to_pylist()])
+    pages = pages.with_names([plain_id(name) for name in pages.names.to_pylist()])
     names = pages.names.to_pylist()
-    urls = facts["url"].dropna().to_dict() if "url" in facts else {}
+    urls = metadata["url"].dropna().to_dict() if "url" in metadata else {}
     found = [known.find(name) or known.find(urls.get(name, "")) for name in names]
     unknown = [name for name, article in zip(names, found, strict=True) if not article]
     others = {
@@ -47,11 +47,11 @@ def name_articles(
         "home or section page": _sections(names, settings.article_pattern) & set(unknown),
     }
     for reason, dropped in others.items():
-        views = Views(views.columns | {"article_id": pages}, views.time)
-        views = views.without(pages.where([name in dropped for name in names]), reason, summary)
+        views = PageViews(views.columns | {"article_id": pages}, views.time)
+        views = views.without(pages.mask([name in dropped for name in names]), reason, summary)
         pages = views.columns["article_id"]
-    pages = pages.renamed([article or name for article, name in zip(found, names, strict=True)])
-    return Views(views.columns | {"article_id": pages}, views.time)
+    pages = pages.with_names([article or name for article, name in zip(found, names, strict=True)])
+    return PageViews(views.columns | {"article_id": pages}, views.time)
 
 
 def _sections(names: Sequence[str], article_pattern: str | None) -> set[str]:
@@ -59,12 +59,12 @@ def _sections(names: Sequence[str], article_pattern: str | None) -> set[str]:
     return set(compress(pages, find_sections(pages, article_pattern)))
 
 
-def check_found(clicks: pd.DataFrame, source: ArticleList, summary: Summary) -> None:
+def check_found(clicks: pd.DataFrame, source: ArticleList, summary: ClickSummary) -> None:
     """Refuse a log and an article list that do not belong together."""
     articles = source.published
     is_found = clicks["article_id"].isin(articles["article_id"])
     summary.clicks_with_article = found = int(is_found.sum())
-    if found >= LEAST_FOUND_SHARE * len(clicks):
+    if found >= MIN_FOUND_SHARE * len(clicks):
         return
     lost = clicks["article_id"][~is_found].mode()[0]
     if source.is_feed and is_url(lost) and (articles.empty or index_of(articles).is_on_site(lost)):
@@ -83,17 +83,17 @@ def check_found(clicks: pd.DataFrame, source: ArticleList, summary: Summary) -> 
 
 def all_articles(
     clicks: pd.DataFrame,
-    facts: pd.DataFrame,
+    metadata: pd.DataFrame,
     source: ArticleList | None,
     settings: SourceSettings,
-    summary: Summary,
+    summary: ClickSummary,
 ) -> pd.DataFrame:
     """The source's articles, then those that only the log and their URLs describe."""
     ids = clicks["article_id"].cat.categories
     if source:
         ids = ids[~ids.isin(source.published["article_id"])]
         ids = ids[[is_url(name) for name in ids]] if len(ids) else ids
-    logged = facts.reindex(ids)
+    logged = metadata.reindex(ids)
     addresses = logged["url"].fillna(ids.to_series()) if "url" in logged else ids
     guessed = pd.DataFrame(
         [describe(canonical_url(url)) if is_url(url) else {} for url in addresses], index=ids

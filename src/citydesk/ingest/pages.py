@@ -35,7 +35,7 @@ def is_section(page: str, article_pattern: str | None = None) -> bool:
         return True
     if "?" in path:
         return not re.search(r"=[^&]*[\d-]", path) or bool(re.fullmatch(r"/\?page=\d+", path))
-    return len(_parts(page)) <= 1 and _looks_generic(page, most_words=1)
+    return len(_parts(page)) <= 1 and _looks_generic(page, max_words=1)
 
 
 def find_sections(pages: Sequence[str], article_pattern: str | None = None) -> list[bool]:
@@ -45,22 +45,22 @@ def find_sections(pages: Sequence[str], article_pattern: str | None = None) -> l
     others = [page for page in pages if not is_section(page)]
     beneath = Counter(folder for page in others for folder in _folders_above(page))
     usual_depth = median_low([len(_parts(page)) for page in others] or [0])
-    wordy = 2 * sum(not _looks_generic(page, most_words=1) for page in others) > len(others)
+    wordy = 2 * sum(not _looks_generic(page, max_words=1) for page in others) > len(others)
 
     def holds_others(page: str) -> bool:
         # A story too can have a page or two beneath it, such as its comments.
         is_folder = len(_parts(page)) < usual_depth and len(_words(_parts(page)[-1])) <= 3
-        return beneath[page] >= (1 if is_folder or _looks_generic(page, most_words=3) else 10)
+        return beneath[page] >= (1 if is_folder or _looks_generic(page, max_words=3) else 10)
 
-    def stands_out(page: str) -> bool:
+    def unlike_articles(page: str) -> bool:
         # /local-news and /sport/football count only where most stories look different.
         parts = _parts(page)
         if len(parts) == 1 < usual_depth:
             return bool(_SHORT_NAME.fullmatch(split_host(page)[1]))
-        return wordy and _looks_generic(page, most_words=1) and not any(map(str.isdigit, parts))
+        return wordy and _looks_generic(page, max_words=1) and not any(map(str.isdigit, parts))
 
     return [
-        is_section(page) or ("?" not in page and (holds_others(page) or stands_out(page)))
+        is_section(page) or ("?" not in page and (holds_others(page) or unlike_articles(page)))
         for page in pages
     ]
 
@@ -106,10 +106,10 @@ def _words(slug: str) -> list[str]:
     return words if any(not word.isdigit() for word in words) else []
 
 
-def _looks_generic(page: str, most_words: int) -> bool:
+def _looks_generic(page: str, max_words: int) -> bool:
     """The last part is a few plain words: no number, no id such as 'xQbT', no long headline."""
     slug = "".join(_parts(page)[-1:])
     plain = slug[1:] == slug[1:].lower() and not re.search(r"\d", slug) and "?" not in page
     # Scripts without spaces fit a whole headline into one word.
     unspaced = len(slug) > 4 and any(letter >= "\u0e00" for letter in slug)
-    return plain and not unspaced and len(_words(slug)) <= most_words
+    return plain and not unspaced and len(_words(slug)) <= max_words

@@ -6,8 +6,8 @@ from pathlib import Path
 from citydesk.errors import CitydeskError
 
 # Exports come with marker files (_SUCCESS), lock files (~$a.xlsx), checksums and notes.
-_ASIDE_PREFIXES = (".", "_", "~$")
-_ASIDE_SUFFIXES = (".dvc", ".crc", ".md", ".md5", ".sha256", ".pdf", ".ini", ".db")
+_IGNORED_PREFIXES = (".", "_", "~$")
+_IGNORED_SUFFIXES = (".dvc", ".crc", ".md", ".md5", ".sha256", ".pdf", ".ini", ".db")
 _EBNERD_FILES = ("articles.parquet", "train/history.parquet", "validation/history.parquet")
 
 
@@ -37,9 +37,9 @@ def _data_files(path: Path) -> list[Path]:
         file
         for file in (path, *path.rglob("*"))
         if file.is_file()
-        and not any(part.startswith(_ASIDE_PREFIXES) for part in file.relative_to(path).parts)
-        and not file.name.upper().startswith((*_ASIDE_PREFIXES, "README"))
-        and file.suffix.lower() not in _ASIDE_SUFFIXES
+        and not any(part.startswith(_IGNORED_PREFIXES) for part in file.relative_to(path).parts)
+        and not file.name.upper().startswith((*_IGNORED_PREFIXES, "README"))
+        and file.suffix.lower() not in _IGNORED_SUFFIXES
     ]
 
 

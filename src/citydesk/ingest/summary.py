@@ -10,7 +10,7 @@ from pydantic import BaseModel, computed_field
 from citydesk.ingest.formats.table import shorten
 
 
-class Dropped(BaseModel):
+class DroppedRows(BaseModel):
     rows: int
     example: str
 
@@ -18,15 +18,15 @@ class Dropped(BaseModel):
         return f"    {self.rows:>11,}  {why}" + (self.example and f", such as: {self.example}")
 
 
-class Reading(BaseModel):
-    """What clicks and articles have in common. Readers fill it in as they go."""
+class SourceSummary(BaseModel):
+    """What clicks and articles have in common. The parsers fill it in as they go."""
 
     version: int = 1
     format: str = ""
     files: int = 0
     columns: dict[str, str] = {}  # ours: the file's
     rows_kept: int = 0
-    dropped: dict[str, Dropped] = {}
+    dropped: dict[str, DroppedRows] = {}
     articles: int = 0
     first: datetime | None = None
     last: datetime | None = None
@@ -39,7 +39,7 @@ class Reading(BaseModel):
 
     def drop(self, reason: str, rows: int, example: str) -> None:
         if rows:
-            dropped = self.dropped.setdefault(reason, Dropped(rows=0, example=shorten(example)))
+            dropped = self.dropped.setdefault(reason, DroppedRows(rows=0, example=shorten(example)))
             dropped.rows += int(rows)
 
     def note(self, notes: Iterable[str]) -> None:
@@ -74,14 +74,14 @@ class Reading(BaseModel):
         ]
 
 
-class ArticleSummary(Reading):
+class ArticleSummary(SourceSummary):
     readers: int = 0
 
     def __str__(self) -> str:
         return "\n".join(self.lines("Articles", f"{self.articles:,} articles"))
 
 
-class Summary(Reading):
+class ClickSummary(SourceSummary):
     readers: int = 0
     clicks_with_article: int | None = None  # None without an article source
     article_source: ArticleSummary | None = None

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from citydesk.data.tables import DAY, HOUR, MINUTE, NEVER, SECOND
 from citydesk.errors import CitydeskError
-from citydesk.ingest.formats.table import Origin, as_text, shorten
+from citydesk.ingest.dates import parse_date, parse_offset, shows_day_first
+from citydesk.ingest.formats.table import Origin, shorten, text_array
 from citydesk.ingest.settings import SourceSettings
-from citydesk.ingest.spellings import midnight, shows_day_first, zone_offset
 
 UNREADABLE = NEVER + 1
 
@@ -28,19 +28,19 @@ _COMPACT = {
     r"^((?:19|20)\d{6})[t _]?(\d\d)(\d\d)(\d\d)(z|[+-]\d+)?$": r"\1 \2:\3:\4\5",
     r"^((?:19|20)\d{6})[t _]?(\d\d)(\d\d)(z|[+-]\d+)?$": r"\1 \2:\3\4",
 }
-_SPELLED = (
+_WRITTEN = (
     r"^(?P<date>.*?)(?:(?: at |[t ,:_]+)(?P<hour>\d\d?)[:.h](?P<minute>[0-5]\d)"
     r"(?:[:.](?P<second>[0-5]\d|60)(?:[.,](?P<fraction>\d{1,6})\d*)?)?"
     r"(?: ?(?P<half>[ap])\.?m\.?)?(?: ?(?P<zone>[a-z+-].*?))?(?P<year> \d{4})?)?$"
 )
 
 
-class Times(NamedTuple):
+class ParsedTimes(NamedTuple):
     values: NDArray[np.int64]  # NEVER where missing, UNREADABLE where not understood
-    zoneless: NDArray[np.bool_]
+    is_naive: NDArray[np.bool_]
 
 
-class Clock:
+class TimeParser:
     """Reads one time column. `all_times` gives the whole of it again, to settle 03/04/2026."""
 
     def __init__(
@@ -51,62 +51,66 @@ class Clock:
         self._all_times = all_times
         self.notes: list[str] = []
 
-    def read(self, values: pa.Array, origin: Origin, earliest: int = EARLIEST) -> Times:
+    def parse(self, values: pa.Array, origin: Origin, earliest: int = EARLIEST) -> ParsedTimes:
         self._origin = origin
         if pa.types.is_timestamp(values.type):
-            times = _of_timestamps(values)
+            times = _from_timestamps(values)
         else:
-            times = self._of_text(pc.utf8_trim_whitespace(as_text(values, origin.path)))
+            times = self._parse_text(pc.utf8_trim_whitespace(text_array(values, origin.path)))
         unreadable = (times.values != NEVER) & ((times.values < earliest) | (times.values > LATEST))
         if unreadable.any() and not self._skip_unreadable:
-            value = as_text(values.filter(unreadable)[:1], origin.path)[0].as_py()
+            value = text_array(values.filter(unreadable)[:1], origin.path)[0].as_py()
             raise CitydeskError(
                 f"{origin.locate(value)}: {shorten(value)!r} cannot be read as a time "
                 f"({unreadable.sum():,} such).\nWrite it like 2026-03-04T09:30:00Z, "
                 "or set data.skip_unreadable_times to true."
             )
-        return Times(np.where(unreadable, UNREADABLE, times.values), times.zoneless)
+        return ParsedTimes(np.where(unreadable, UNREADABLE, times.values), times.is_naive)
 
-    def _of_text(self, text: pa.Array) -> Times:
+    def _parse_text(self, text: pa.Array) -> ParsedTimes:
         # Most logs are ISO or epoch throughout, which Arrow reads many times faster.
         iso = pc.replace_substring(text, " UTC", "Z") if _ends_in_utc(text) else text
         for kind in (pa.timestamp("us", "UTC"), pa.timestamp("us"), pa.int64()):
             with suppress(pa.ArrowInvalid):
                 iso[:1].cast(kind)
                 cast = iso.cast(kind)
-                times = _of_epochs(cast.to_numpy()) if kind == pa.int64() else _of_timestamps(cast)
+                times = (
+                    _from_epochs(cast.to_numpy()) if kind == pa.int64() else _from_timestamps(cast)
+                )
                 if (times.values != UNREADABLE).all():
                     return times
         distinct = pc.utf8_lower(text).dictionary_encode()
-        times, rows = self._of_any_text(distinct.dictionary), distinct.indices.to_numpy()
-        return Times(times.values[rows], times.zoneless[rows])
+        times, rows = self._parse_any_text(distinct.dictionary), distinct.indices.to_numpy()
+        return ParsedTimes(times.values[rows], times.is_naive[rows])
 
-    def _of_any_text(self, text: pa.Array) -> Times:
-        for compact, spelled in _COMPACT.items():
-            text = pc.replace_substring_regex(text, compact, spelled)
-        values, zoneless = self._of_spelled(text)
+    def _parse_any_text(self, text: pa.Array) -> ParsedTimes:
+        for compact, written in _COMPACT.items():
+            text = pc.replace_substring_regex(text, compact, written)
+        values, is_naive = self._parse_written(text)
         is_epoch = _mask(pc.match_substring_regex(text, _EPOCH))
-        values[is_epoch] = _of_epochs(text.filter(is_epoch).cast(pa.float64()).to_numpy()).values
+        values[is_epoch] = _from_epochs(text.filter(is_epoch).cast(pa.float64()).to_numpy()).values
         is_serial = _mask(pc.match_substring_regex(text, _SERIAL))
         if is_serial.any():
             days = text.filter(is_serial).cast(pa.float64()).to_numpy() - _SERIAL_OF_1970
             values[is_serial] = np.round(days * DAY / 1000).astype(np.int64) * 1000
             self.notes.append("Times such as 46085.5 were read as a spreadsheet's count of days.")
         values[_mask(pc.or_(pc.is_in(text, _MISSING), pc.starts_with(text, _NO_DATE)))] = NEVER
-        return Times(values, zoneless & ~is_epoch)
+        return ParsedTimes(values, is_naive & ~is_epoch)
 
-    def _of_spelled(self, text: pa.Array) -> Times:
+    def _parse_written(self, text: pa.Array) -> ParsedTimes:
         parts = _split(text)
         dates = pc.binary_join_element_wise(parts.field("date"), parts.field("year"), "")
-        days = _each(dates, lambda date: midnight(date, self._day_first))
-        offsets = _each(parts.field("zone"), zone_offset)
+        days = _map_distinct(dates, lambda date: parse_date(date, self._day_first))
+        offsets = _map_distinct(parts.field("zone"), parse_offset)
         hour, minute, second = (_number(parts.field(p)) for p in ("hour", "minute", "second"))
-        halves = _each(parts.field("half"), {"": -1, "a": 0, "p": 12}.__getitem__)
+        halves = _map_distinct(parts.field("half"), {"": -1, "a": 0, "p": 12}.__getitem__)
         valid = (days != NEVER) & (offsets != NEVER) & (hour <= np.where(halves < 0, 24, 12))
         hour = np.where(halves < 0, hour, hour % 12 + halves)
         fraction = _number(pc.utf8_rpad(parts.field("fraction"), 6, "0"))
         values = days + hour * HOUR + minute * MINUTE + second * SECOND + fraction - offsets
-        return Times(np.where(valid, values, UNREADABLE), _mask(pc.equal(parts.field("zone"), "")))
+        return ParsedTimes(
+            np.where(valid, values, UNREADABLE), _mask(pc.equal(parts.field("zone"), ""))
+        )
 
     def _day_first(self, example: str) -> bool:
         if self._is_day_first is None:
@@ -115,7 +119,7 @@ class Clock:
 
     def _find_order(self, example: str) -> bool:
         for values in self._all_times():
-            text = pc.utf8_lower(pc.utf8_trim_whitespace(as_text(values, self._origin.path)))
+            text = pc.utf8_lower(pc.utf8_trim_whitespace(text_array(values, self._origin.path)))
             for date in _split(text.unique()).field("date").unique().to_pylist():
                 if (day_first := shows_day_first(date)) is not None:
                     order = "day" if day_first else "month"
@@ -133,25 +137,25 @@ def _ends_in_utc(text: pa.Array) -> bool:
 
 def _split(text: pa.Array) -> pa.StructArray:
     # Spreadsheets put narrow and unbreakable spaces into times.
-    return pc.extract_regex(pc.replace_substring_regex(text, r"[\s\pZ]+", " "), _SPELLED)
+    return pc.extract_regex(pc.replace_substring_regex(text, r"[\s\pZ]+", " "), _WRITTEN)
 
 
-def _of_timestamps(values: pa.Array) -> Times:
+def _from_timestamps(values: pa.Array) -> ParsedTimes:
     micro = values.cast(pa.timestamp("us", values.type.tz), safe=False).cast(pa.int64())
-    zoneless = np.full(len(values), values.type.tz is None)
-    return Times(pc.fill_null(micro, NEVER).to_numpy(), zoneless)
+    is_naive = np.full(len(values), values.type.tz is None)
+    return ParsedTimes(pc.fill_null(micro, NEVER).to_numpy(), is_naive)
 
 
-def _of_epochs(numbers: NDArray[np.number]) -> Times:
+def _from_epochs(numbers: NDArray[np.number]) -> ParsedTimes:
     values = np.full(len(numbers), UNREADABLE)
     for times, over in ((SECOND, 1), (1000, 1), (1, 1), (1, 1000)):
         fits = (numbers >= EARLIEST * over // times) & (numbers <= LATEST * over // times)
         scaled = numbers[fits] * times
         values[fits] = np.round(scaled).astype(np.int64) // over
-    return Times(values, np.zeros(len(numbers), bool))
+    return ParsedTimes(values, np.zeros(len(numbers), bool))
 
 
-def _each(text: pa.Array, convert: Callable[[str], int]) -> NDArray[np.int64]:
+def _map_distinct(text: pa.Array, convert: Callable[[str], int]) -> NDArray[np.int64]:
     distinct = text.dictionary_encode()
     converted = [convert(value) for value in distinct.dictionary.to_pylist()]
     return np.array(converted, np.int64)[distinct.indices.to_numpy()]

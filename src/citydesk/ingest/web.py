@@ -8,82 +8,84 @@ import httpx
 
 from citydesk.errors import CitydeskError
 
-MOST_FEED_BYTES = 50_000_000
-SILENCE_SECONDS = 20.0
-ANSWER_SECONDS = 120.0
-RETRY_PAUSES = (0.5, 2.0, 6.0)
-_LONGEST_PAUSE = 30
-_PASSING_FAULTS = (408, 429, 500, 502, 503, 504)
+MAX_FEED_BYTES = 50_000_000
+READ_TIMEOUT = 20.0
+TOTAL_TIMEOUT = 120.0
+RETRY_DELAYS = (0.5, 2.0, 6.0)
+_MAX_RETRY_AFTER = 30
+_RETRY_STATUSES = (408, 429, 500, 502, 503, 504)
 
 
-class Page(NamedTuple):
+class Download(NamedTuple):
     content: bytes
     response: httpx.Response
 
 
-class Refused(CitydeskError):
+class StatusError(CitydeskError):
     def __init__(self, response: httpx.Response) -> None:
         self.status = response.status_code
         super().__init__(
-            f"{shown(response.url)} answered {self.status} {response.reason_phrase}. "
+            f"{redact_url(response.url)} answered {self.status} {response.reason_phrase}. "
             "Check that the address opens without logging in, or try again later."
         )
 
 
-def shown(url: httpx.URL | str) -> str:
+def redact_url(url: httpx.URL | str) -> str:
     """Without a password or a key."""
     return str(httpx.URL(url).copy_with(userinfo=b"", query=None))
 
 
-def too_big(name: str) -> CitydeskError:
+def too_big_error(name: str) -> CitydeskError:
     return CitydeskError(
-        f"{name} is larger than the limit of {MOST_FEED_BYTES // 10**6} MB for a feed. "
+        f"{name} is larger than the limit of {MAX_FEED_BYTES // 10**6} MB for a feed. "
         "Use a shorter feed, or a table of the articles."
     )
 
 
 def connect() -> httpx.Client:
     headers = {"User-Agent": "citydesk"}
-    return httpx.Client(timeout=SILENCE_SECONDS, follow_redirects=True, headers=headers)
+    return httpx.Client(timeout=READ_TIMEOUT, follow_redirects=True, headers=headers)
 
 
-def fetch(client: httpx.Client, url: str, params: Mapping[str, str | int] | None = None) -> Page:
+def fetch(
+    client: httpx.Client, url: str, params: Mapping[str, str | int] | None = None
+) -> Download:
     try:
         target = httpx.URL(url).copy_merge_params(params) if params else httpx.URL(url)
     except httpx.InvalidURL as error:
         raise CitydeskError(
             f"The article source is no valid address ({error}). Correct it."
         ) from None
-    pauses = iter(RETRY_PAUSES)
+    delays = iter(RETRY_DELAYS)
     while True:
-        pause = next(pauses, None)
+        delay = next(delays, None)
         try:
             with client.stream("GET", target) as response:
                 if response.is_success:
-                    return Page(_content(response), response)
-                if pause is None or response.status_code not in _PASSING_FAULTS:
-                    raise Refused(response)
+                    return Download(_content(response), response)
+                if delay is None or response.status_code not in _RETRY_STATUSES:
+                    raise StatusError(response)
                 if (asked := response.headers.get("Retry-After", "")).isdecimal():
-                    pause = min(int(asked), _LONGEST_PAUSE)
+                    delay = min(int(asked), _MAX_RETRY_AFTER)
         except httpx.RequestError as error:
-            if pause is None:
+            if delay is None:
                 raise CitydeskError(
-                    f"{shown(target)} did not answer ({error or type(error).__name__}). "
+                    f"{redact_url(target)} did not answer ({error or type(error).__name__}). "
                     "Check the address, or try again later."
                 ) from None
-        time.sleep(pause)
+        time.sleep(delay)
 
 
 def _content(response: httpx.Response) -> bytes:
     stated = response.headers.get("Content-Length", "")
-    if stated.isdecimal() and int(stated) > MOST_FEED_BYTES:
-        raise too_big(shown(response.url))
+    if stated.isdecimal() and int(stated) > MAX_FEED_BYTES:
+        raise too_big_error(redact_url(response.url))
     content = bytearray()
-    deadline = time.monotonic() + ANSWER_SECONDS
+    deadline = time.monotonic() + TOTAL_TIMEOUT
     for chunk in response.iter_bytes():
         content += chunk
-        if len(content) > MOST_FEED_BYTES:
-            raise too_big(shown(response.url))
+        if len(content) > MAX_FEED_BYTES:
+            raise too_big_error(redact_url(response.url))
         if time.monotonic() > deadline:
             raise httpx.ReadTimeout("the answer came too slowly")
     return bytes(content)

@@ -11,16 +11,16 @@ from tqdm import tqdm
 
 from citydesk.errors import CitydeskError
 from citydesk.ingest.markup import plain_text
-from citydesk.ingest.web import Page, Refused, fetch, shown
+from citydesk.ingest.web import Download, StatusError, fetch, redact_url
 
-MOST_PAGES = 2_000
+MAX_PAGES = 2_000
 PAGE_SIZE = 100  # the most that WordPress gives
 API_RELATION = "https://api.w.org/"  # every page of a site links to its API under this name
 
 _ROUTE = re.compile(r"(/wp-json|[?&]rest_route=)(?:/wp/v2(?:/([\w-]+))?)?/?(?=$|[?&])")
 _POST_FIELDS = "id,link,status,date_gmt,title,excerpt,content,categories"
 
-Record = dict[str, Any]
+JsonObject = dict[str, Any]
 
 
 def is_api(address: str) -> bool:
@@ -36,7 +36,9 @@ def read_posts(client: httpx.Client, address: str, newest_only: bool) -> pd.Data
         pages = _pages(client, posts_url, {"_fields": _POST_FIELDS, **order}, newest_only)
         posts = [_article(post) for post in pages]
         categories = _categories(client, address) if any(p["category"] for p in posts) else {}
-        return pd.DataFrame([post | _filed_under(post["category"], categories) for post in posts])
+        return pd.DataFrame(
+            [post | _category_columns(post["category"], categories) for post in posts]
+        )
     except (KeyError, TypeError, AttributeError):
         raise _not_wordpress(address) from None
 
@@ -47,13 +49,13 @@ def _unescaped(address: str) -> str:
 
 def _pages(
     client: httpx.Client, url: str, params: dict[str, str], first_only: bool = False
-) -> Iterator[Record]:
+) -> Iterator[JsonObject]:
     with tqdm(desc="Reading WordPress", unit=" pages", delay=2, leave=False) as bar:
-        for number in range(1, MOST_PAGES + 2):
+        for number in range(1, MAX_PAGES + 2):
             try:
                 page = fetch(client, url, {**params, "per_page": PAGE_SIZE, "page": number})
-            except Refused as refusal:
-                if refusal.status == 400 and number > 1:
+            except StatusError as error:
+                if error.status == 400 and number > 1:
                     return  # past the end
                 raise
             records = _records(page)
@@ -64,14 +66,14 @@ def _pages(
             bar.update()
             if first_only or not records or number >= (bar.total or number + 1):
                 return
-            if (bar.total or number) > MOST_PAGES:
+            if (bar.total or number) > MAX_PAGES:
                 raise CitydeskError(
-                    f"{shown(url)} has more than the limit of {MOST_PAGES * PAGE_SIZE:,} posts. "
-                    "Add ?after=2026-01-01T00:00:00 to the address, with a date that suits."
+                    f"{redact_url(url)} has more than the limit of {MAX_PAGES * PAGE_SIZE:,} "
+                    "posts. Add ?after=2026-01-01T00:00:00 to the address, with a date that suits."
                 )
 
 
-def _records(page: Page) -> list[Record]:
+def _records(page: Download) -> list[JsonObject]:
     try:
         records = json.loads(page.content)
     except ValueError:
@@ -83,12 +85,12 @@ def _records(page: Page) -> list[Record]:
 
 def _not_wordpress(address: str) -> CitydeskError:
     return CitydeskError(
-        f"{shown(address)} did not answer with WordPress's JSON. "
+        f"{redact_url(address)} did not answer with WordPress's JSON. "
         "Check that its REST API is open, or give the site's RSS feed."
     )
 
 
-def _article(post: Record) -> Record:
+def _article(post: JsonObject) -> JsonObject:
     def text(field: str) -> str:
         return plain_text((post.get(field) or {}).get("rendered", ""))
 
@@ -105,14 +107,14 @@ def _article(post: Record) -> Record:
     }
 
 
-def _categories(client: httpx.Client, address: str) -> dict[int, Record]:
+def _categories(client: httpx.Client, address: str) -> dict[int, JsonObject]:
     route = _ROUTE.search(address)
     assert route
     url = f"{address[: route.end(1)]}/wp/v2/categories"  # the posts' filters do not apply here
     return {c["id"]: c for c in _pages(client, url, {"_fields": "id,name,parent"})}
 
 
-def _filed_under(numbers: list[int], categories: dict[int, Record]) -> dict[str, str]:
+def _category_columns(numbers: list[int], categories: dict[int, JsonObject]) -> dict[str, str]:
     """The top of the deepest category's branch, the level below it, and all names as tags."""
 
     def name(number: int) -> str:

@@ -16,7 +16,7 @@ _OBJECT = re.compile(rf'\{{\s*"locality"\s*:\s*"{_LABEL}"\s*\}}')
 _BARE = re.compile(rf"""[*"'`‘“]*{_LABEL}[*"'`’”.]*""")
 
 
-class Answer(NamedTuple):
+class LLMAnswer(NamedTuple):
     outcome: str
     excerpt: str = ""
     prompt_tokens: int = 0
@@ -39,8 +39,8 @@ def outcome_of(content: str | None, finish_reason: str | None, refusal: str | No
     return "cut" if cut else "rambling" if text else "empty"
 
 
-def answer_key(model: str, question: str) -> str:
-    return hashlib.sha256(f"{model}\0{question}".encode()).hexdigest()[:32]
+def answer_key(model: str, prompt: str) -> str:
+    return hashlib.sha256(f"{model}\0{prompt}".encode()).hexdigest()[:32]
 
 
 class AnswerCache:
@@ -53,15 +53,15 @@ class AnswerCache:
     def __init__(self, folder: Path | None, options: str) -> None:
         self._path = folder / "answers-v1.jsonl" if folder else None
         self._options = options
-        self.answers: dict[str, Answer] = {}
+        self.answers: dict[str, LLMAnswer] = {}
         if self._path and self._path.exists():
             for line in self._path.read_bytes().splitlines():
                 with suppress(ValueError):  # a blank line, or one torn by a crash
                     key, asked_with, *fields = json.loads(line)
-                    if (answer := Answer(*fields)).label or asked_with == options:
+                    if (answer := LLMAnswer(*fields)).label or asked_with == options:
                         self.answers[key] = answer
 
-    def add(self, key: str, answer: Answer) -> None:
+    def add(self, key: str, answer: LLMAnswer) -> None:
         self.answers[key] = answer
         if self._path:
             self._path.parent.mkdir(parents=True, exist_ok=True)

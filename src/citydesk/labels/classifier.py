@@ -13,77 +13,80 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 from citydesk.labels import features
-from citydesk.labels.features import Opening
+from citydesk.labels.features import TokenizedArticle
 from citydesk.labels.quality import Labels
 from citydesk.labels.settings import ClassifierSettings
 
 CHUNK = 20_000
 FOLDS = 5
 
-Chances = NDArray[np.float64]  # of being local, were both kinds equally common
+Probabilities = NDArray[np.float64]  # of being local, were both classes equally common
 
 
 @dataclass(frozen=True)
 class Classifier:
     settings: ClassifierSettings
-    rarity: NDArray[np.float32]
+    idf: NDArray[np.float32]
     weights: NDArray[np.float32]  # the last is the bias
 
-    def chances(self, articles: pd.DataFrame) -> Chances:
+    def probabilities(self, articles: pd.DataFrame) -> Probabilities:
         scores = np.zeros(len(articles))
         for start in range(0, len(articles), CHUNK):
-            texts = features.openings(articles.iloc[start : start + CHUNK])
-            table = _table(texts, features.counted_views(texts), self.rarity, self.settings)
-            scores[start : start + CHUNK] = table @ self.weights[:-1] + self.weights[-1]
+            texts = features.tokenize(articles.iloc[start : start + CHUNK])
+            matrix = _feature_matrix(texts, features.count_features(texts), self.idf, self.settings)
+            scores[start : start + CHUNK] = matrix @ self.weights[:-1] + self.weights[-1]
         return expit(scores)
 
-    def labels(self, chances: Chances) -> Labels:
-        labels = np.where(chances >= 0.5, "local", "nonlocal").astype(object)
-        return np.where(
-            np.maximum(chances, 1 - chances) >= self.settings.min_confidence, labels, ""
-        )
+    def labels(self, probabilities: Probabilities) -> Labels:
+        labels = np.where(probabilities >= 0.5, "local", "nonlocal").astype(object)
+        confidence = np.maximum(probabilities, 1 - probabilities)
+        return np.where(confidence >= self.settings.min_confidence, labels, "")
 
     def save(self, path: Path) -> None:
-        path.write_bytes(save({"rarity": self.rarity, "weights": self.weights}))
+        path.write_bytes(save({"rarity": self.idf, "weights": self.weights}))
 
     @classmethod
     def load(cls, path: Path, settings: ClassifierSettings) -> "Classifier":
-        return cls(settings, **load_file(path))
+        arrays = load_file(path)
+        return cls(settings, idf=arrays["rarity"], weights=arrays["weights"])
 
 
 def fit(
-    texts: list[Opening], labels: Labels, typical: NDArray[np.bool_], settings: ClassifierSettings
-) -> tuple[Classifier, Chances]:
+    texts: list[TokenizedArticle],
+    labels: Labels,
+    typical: NDArray[np.bool_],
+    settings: ClassifierSettings,
+) -> tuple[Classifier, Probabilities]:
     """The classifier, and what a fold that never saw each example made of it.
 
     The threshold is set on the `typical` examples: those most like the articles still to label.
     """
     local = labels == "local"
-    views = features.counted_views(texts)
-    rarity = features.rarities(views)
-    table = _table(texts, views, rarity, settings).astype(np.float64)
+    blocks = features.count_features(texts)
+    idf = features.idf_weights(blocks)
+    matrix = _feature_matrix(texts, blocks, idf, settings).astype(np.float64)
     model = LogisticRegression(
         C=0.5, class_weight="balanced", solver="liblinear", dual=True, tol=0.01, random_state=0
     )
     folds = StratifiedKFold(FOLDS, shuffle=True, random_state=0)
-    held_out = cross_val_predict(model, table, local, cv=folds, method="decision_function")
-    # Scores on unseen text lean to the larger kind, whatever the class weights. Platt's scaling
-    # puts the threshold back where both kinds are served alike.
+    held_out = cross_val_predict(model, matrix, local, cv=folds, method="decision_function")
+    # Scores on unseen text lean to the larger class, whatever the class weights. Platt's scaling
+    # puts the threshold back where both classes are served alike.
     scale = LogisticRegression(C=100, class_weight="balanced")
     scale.fit(held_out[typical, None], local[typical])
     slope, shift = max(scale.coef_[0, 0], 0), scale.intercept_[0]
-    model.fit(table, local)
+    model.fit(matrix, local)
     weights = np.append(slope * model.coef_[0], slope * model.intercept_[0] + shift)
-    return Classifier(settings, rarity, weights.astype(np.float32)), expit(slope * held_out + shift)
+    return Classifier(settings, idf, weights.astype(np.float32)), expit(slope * held_out + shift)
 
 
-def _table(
-    texts: list[Opening],
-    views: list[sparse.csr_matrix],
-    rarity: NDArray[np.float32],
+def _feature_matrix(
+    texts: list[TokenizedArticle],
+    blocks: list[sparse.csr_matrix],
+    idf: NDArray[np.float32],
     settings: ClassifierSettings,
 ) -> sparse.csr_matrix:
-    views = features.weighted(views, rarity)
+    blocks = features.tf_idf(blocks, idf)
     if settings.sentence_model:
-        views.append(features.sentence_view(texts, settings.sentence_model))
-    return sparse.hstack(views, format="csr")
+        blocks.append(features.sentence_features(texts, settings.sentence_model))
+    return sparse.hstack(blocks, format="csr")

@@ -12,7 +12,7 @@ from citydesk.labels.quality import Labels, no_labels
 from citydesk.labels.settings import STEPS, EditorSettings
 from citydesk.labels.terms import fold
 
-Rules = dict[str, str]
+LocalityRules = dict[str, str]
 
 
 def editors_labels(
@@ -46,13 +46,13 @@ def _plain(name: str) -> str:
 
 
 def _apply(
-    decide: Callable[[str, Rules], str], values: pd.Series, mapping: Mapping[str, str]
+    decide: Callable[[str, LocalityRules], str], values: pd.Series, mapping: Mapping[str, str]
 ) -> pd.Series:
     rules = {_plain(name): locality for name, locality in mapping.items()}
     return values.map({value: decide(_plain(value), rules) for value in values.unique()})
 
 
-def _by_folder(path: str, rules: Rules) -> str:
+def _by_folder(path: str, rules: LocalityRules) -> str:
     """Whole folders only. The deepest rule wins, so news/world overrides news."""
     path = f"/{path}/"
     found = [
@@ -63,7 +63,7 @@ def _by_folder(path: str, rules: Rules) -> str:
     return max(found)[-1] if found else ""
 
 
-def _by_tag(tags: str, rules: Rules) -> str:
+def _by_tag(tags: str, rules: LocalityRules) -> str:
     """Tags that disagree give no label."""
     found = {rules.get(tag.strip(), "") for tag in tags.split("|")} - {""}
     return found.pop() if len(found) == 1 else ""

@@ -15,18 +15,18 @@ from citydesk.labels.editors import editors_labels
 from citydesk.labels.llm import LLM
 from citydesk.labels.quality import Labels, no_labels
 from citydesk.labels.settings import LabelSettings, Step
-from citydesk.labels.terms import Term, Terms
+from citydesk.labels.terms import Term, TermMatcher
 
 if TYPE_CHECKING:
     from citydesk.labels.classifier import Classifier
 
 FORMAT = 1
-IMPATIENT = {"timeout_seconds": 10, "retries": 0}  # an article must not wait for a slow server
+SERVING_LIMITS = {"timeout_seconds": 10, "retries": 0}  # an article must not wait for a slow server
 
 logger = logging.getLogger(__name__)
 
 
-class Answers:
+class LabelAssignment:
     """Each article keeps the first answer that it gets."""
 
     def __init__(self, articles: pd.DataFrame) -> None:
@@ -36,11 +36,11 @@ class Answers:
         texts = self.articles[["title", "subtitle", "body"]]
         self.has_text = np.any([texts[name].str.contains(r"\S") for name in texts], axis=0)
 
-    def waiting(self) -> np.ndarray:
+    def unlabelled(self) -> np.ndarray:
         """The rows that have no label yet, and text to find one in."""
         return np.flatnonzero((self.locality == "") & self.has_text)
 
-    def take(self, step: Step, labels: Labels, rows: np.ndarray | None = None) -> None:
+    def assign(self, step: Step, labels: Labels, rows: np.ndarray | None = None) -> None:
         rows = np.arange(len(labels)) if rows is None else rows
         first = (self.locality[rows] == "") & (labels != "")
         self.locality[rows[first]], self.source[rows[first]] = labels[first], step
@@ -56,27 +56,27 @@ class Answers:
 class Labeller:
     settings: LabelSettings
     corrections: dict[str, str]
-    terms: Terms
+    terms: TermMatcher
     prompt: str | None  # None: no LLM is asked
     classifier: "Classifier | None"
 
     def label(self, articles: pd.DataFrame) -> pd.DataFrame:
         """The articles, with `locality` and `locality_source`. Nothing is learned or stored."""
-        answers, settings = Answers(articles), self.settings
+        answers, settings = LabelAssignment(articles), self.settings
         table = answers.articles
         if "editors" in settings.steps:
-            answers.take("editors", editors_labels(table, self.corrections, settings.editors))
-        rows, fields = answers.waiting(), settings.keywords.fields
-        answers.take("keywords", self.terms.label_articles(table.iloc[rows], fields), rows)
-        if self.prompt and len(rows := answers.waiting()):
-            answers.take("llm", self._ask(self.prompt, table.iloc[rows]), rows)
-        if self.classifier and len(rows := answers.waiting()):
-            chances = self.classifier.chances(table.iloc[rows])
-            answers.take("classifier", self.classifier.labels(chances), rows)
+            answers.assign("editors", editors_labels(table, self.corrections, settings.editors))
+        rows, fields = answers.unlabelled(), settings.keywords.fields
+        answers.assign("keywords", self.terms.label_articles(table.iloc[rows], fields), rows)
+        if self.prompt and len(rows := answers.unlabelled()):
+            answers.assign("llm", self._ask(self.prompt, table.iloc[rows]), rows)
+        if self.classifier and len(rows := answers.unlabelled()):
+            probabilities = self.classifier.probabilities(table.iloc[rows])
+            answers.assign("classifier", self.classifier.labels(probabilities), rows)
         return answers.labelled()
 
     def _ask(self, prompt: str, articles: pd.DataFrame) -> Labels:
-        llm = self.settings.llm.model_copy(update=IMPATIENT)
+        llm = self.settings.llm.model_copy(update=SERVING_LIMITS)
         model = LLM(self.settings.model_copy(update={"llm": llm}), prompt, cache=None)
         try:
             found = model.answers(articles, progress=False)
@@ -114,5 +114,5 @@ class Labeller:
             from citydesk.labels.classifier import Classifier  # imports scikit-learn
 
             classifier = Classifier.load(folder / "classifier.safetensors", settings.classifier)
-        terms = Terms(Term(*fields) for fields in manifest["terms"])
+        terms = TermMatcher(Term(*fields) for fields in manifest["terms"])
         return cls(settings, manifest["corrections"], terms, manifest["prompt"], classifier)

@@ -10,40 +10,40 @@ import pandas as pd
 from tqdm import tqdm
 
 from citydesk.errors import CitydeskError
-from citydesk.labels.answers import OUTCOMES, Answer, AnswerCache, answer_key
-from citydesk.labels.prompt import Prompt
+from citydesk.labels.answers import OUTCOMES, AnswerCache, LLMAnswer, answer_key
+from citydesk.labels.prompt import PromptTemplate
 from citydesk.labels.settings import LabelSettings
 
-MOST_FAILURES = 8  # of questions that failed every retry, before we stop trying others
+MAX_FAILURES = 8  # of requests that failed every retry, before we stop trying others
 
 
 class LLM:
     def __init__(self, settings: LabelSettings, template: str, cache: Path | None) -> None:
         self.settings = llm = settings.llm
-        self.prompt = Prompt.of(template, settings)
+        self.template = PromptTemplate.of(template, settings)
         self._cache = AnswerCache(cache, f"{llm.max_tokens} {llm.reasoning_effort}")
-        self._new: dict[str, Answer] = {}
+        self._new: dict[str, LLMAnswer] = {}
 
-    def _questions(self, articles: pd.DataFrame) -> tuple[list[str], dict[str, str]]:
-        """Each article's key, and the questions that have no answer yet."""
-        questions = self.prompt.about(articles)
-        keys = [answer_key(str(self.settings.model), question) for question in questions]
-        pairs = zip(keys, questions, strict=True)
-        return keys, {key: question for key, question in pairs if self._known(key) is None}
+    def _prompts(self, articles: pd.DataFrame) -> tuple[list[str], dict[str, str]]:
+        """Each article's key, and the prompts that have no answer yet."""
+        prompts = self.template.render(articles)
+        keys = [answer_key(str(self.settings.model), prompt) for prompt in prompts]
+        pairs = zip(keys, prompts, strict=True)
+        return keys, {key: prompt for key, prompt in pairs if self._known(key) is None}
 
-    def _known(self, key: str) -> Answer | None:
+    def _known(self, key: str) -> LLMAnswer | None:
         return self._cache.answers.get(key) or self._new.get(key)
 
-    def unasked(self, articles: pd.DataFrame) -> int:
-        return len(self._questions(articles)[1])
+    def count_uncached(self, articles: pd.DataFrame) -> int:
+        return len(self._prompts(articles)[1])
 
-    def answers(self, articles: pd.DataFrame, *, progress: bool = True) -> list[Answer]:
-        keys, questions = self._questions(articles)
-        if questions:
-            failures = self._ask(questions, progress)
+    def answers(self, articles: pd.DataFrame, *, progress: bool = True) -> list[LLMAnswer]:
+        keys, prompts = self._prompts(articles)
+        if prompts:
+            failures = self._ask(prompts, progress)
             if failures:
                 key, reason = next(iter(failures.items()))
-                left = sum(self._known(key) is None for key in questions)
+                left = sum(self._known(key) is None for key in prompts)
                 article = articles["article_id"].iloc[keys.index(key)]
                 raise CitydeskError(
                     f"{self.settings.url} left {left:,} articles unanswered, {article!r} among "
@@ -51,36 +51,36 @@ class LLM:
                 )
         return [answer for key in keys if (answer := self._known(key))]
 
-    def _ask(self, questions: dict[str, str], progress: bool) -> dict[str, str]:
-        from citydesk.labels.server import Rejected, Server, Unanswered  # imports openai
+    def _ask(self, prompts: dict[str, str], progress: bool) -> dict[str, str]:
+        from citydesk.labels import client  # late, as openai is slow to import
 
         failures: dict[str, str] = {}
 
-        def ask(key: str) -> Answer:
-            if len(failures) < MOST_FAILURES:
+        def ask(key: str) -> LLMAnswer:
+            if len(failures) < MAX_FAILURES:
                 try:
-                    self._new[key] = server.ask(questions[key])
+                    self._new[key] = chat.ask(prompts[key])
                     self._cache.add(key, self._new[key])
-                except Rejected as error:  # not cached: the fault may lie in the server's set-up
-                    self._new[key] = Answer("refused", str(error))
-                except Unanswered as error:
+                except client.RequestRejected as error:  # not cached: the server may be at fault
+                    self._new[key] = LLMAnswer("refused", str(error))
+                except client.RequestFailed as error:
                     failures[key] = str(error)
-            return self._new.get(key, Answer("empty"))
+            return self._new.get(key, LLMAnswer("empty"))
 
         tokens = sum(self._tokens().values())
         with (
-            closing(Server(self.settings)) as server,
+            closing(client.ChatClient(self.settings)) as chat,
             ThreadPoolExecutor(self.settings.connections) as pool,
             tqdm(
-                total=len(questions), desc="Asking the LLM", unit=" articles", disable=not progress
+                total=len(prompts), desc="Asking the LLM", unit=" articles", disable=not progress
             ) as bar,
         ):
             try:
-                for future in as_completed([pool.submit(ask, key) for key in questions]):
+                for future in as_completed([pool.submit(ask, key) for key in prompts]):
                     answer = future.result()
                     tokens += answer.prompt_tokens + answer.completion_tokens
                     bar.set_postfix_str(f"{tokens:,} tokens", refresh=False)
-                    bar.update(len(failures) < MOST_FAILURES)
+                    bar.update(len(failures) < MAX_FAILURES)
             finally:
                 pool.shutdown(cancel_futures=True)  # what is in flight still reaches the cache
         return failures
@@ -91,11 +91,11 @@ class LLM:
             "completion_tokens": sum(answer.completion_tokens for answer in self._new.values()),
         }
 
-    def summary(self, answers: list[Answer]) -> dict[str, Any]:
+    def summary(self, answers: list[LLMAnswer]) -> dict[str, Any]:
         counts = Counter(answer.outcome for answer in answers)
         return {
             "model": self.settings.model,
-            "prompt": self.prompt.version,
+            "prompt": self.template.version,
             "answers": {outcome: counts[outcome] for outcome in OUTCOMES},
             "asked": len(self._new),
             "cached": len(answers) - len(self._new),

@@ -18,7 +18,7 @@ AREAS = {
     "country": "the country of {}",
 }
 CHAT_TOKENS = 256  # for what a server puts around a message
-LEAST_ROOM = 200
+MIN_ARTICLE_BYTES = 200
 
 
 def is_template(template: str) -> bool:
@@ -29,31 +29,31 @@ def is_template(template: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Prompt:
+class PromptTemplate:
     template: str
     area: str
-    room: int  # bytes for the article
+    article_bytes: int
 
     @classmethod
-    def of(cls, template: str, settings: LabelSettings) -> "Prompt":
+    def of(cls, template: str, settings: LabelSettings) -> "PromptTemplate":
         if not settings.home:
             raise CitydeskError("The LLM must be told what is local. Set labels.home, or --home.")
         area, llm = AREAS[settings.scope].format(settings.home), settings.llm
         instructions = Template(template).substitute(area=area, article="")
         # No token is shorter than a byte, so this fits whatever the tokenizer and the script.
-        room = llm.context_tokens - CHAT_TOKENS - len(instructions.encode())
-        if room < LEAST_ROOM:
+        article_bytes = llm.context_tokens - CHAT_TOKENS - len(instructions.encode())
+        if article_bytes < MIN_ARTICLE_BYTES:
             raise CitydeskError(
                 f"The prompt leaves no room for an article in {llm.context_tokens} tokens. "
                 "Shorten it, or raise labels.llm.context_tokens."
             )
-        return cls(template, area, room)
+        return cls(template, area, article_bytes)
 
     @property
     def version(self) -> str:
         return hashlib.sha256(f"{self.template}\0{self.area}".encode()).hexdigest()[:12]
 
-    def about(self, articles: pd.DataFrame) -> list[str]:
+    def render(self, articles: pd.DataFrame) -> list[str]:
         template = Template(self.template)
         return [
             template.substitute(area=self.area, article=self._shortened(*texts))
@@ -63,9 +63,9 @@ class Prompt:
     def _shortened(self, title: str, subtitle: str, body: str) -> str:
         """News puts what matters first, so the end goes."""
         texts = {"title": title, "subtitle": subtitle, "body": body}
-        texts = {name: text[: self.room] for name, text in texts.items()}
+        texts = {name: text[: self.article_bytes] for name, text in texts.items()}
         for name in reversed(texts):
-            while texts[name] and (excess := len(_quoted(texts).encode()) - self.room) > 0:
+            while texts[name] and (excess := len(_quoted(texts).encode()) - self.article_bytes) > 0:
                 texts[name] = texts[name][: -max(1, excess // 6)]  # 6: the most bytes a character
         return _quoted(texts)
 

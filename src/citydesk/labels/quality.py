@@ -15,7 +15,7 @@ def no_labels(count: int) -> Labels:
     return np.full(count, "", dtype=object)
 
 
-def fewest_of_a_kind(labels: Labels) -> int:
+def minority_count(labels: Labels) -> int:
     return min(int((labels == label).sum()) for label in LABELS)
 
 

@@ -8,10 +8,10 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 from citydesk.settings import Settings
 
 Step = Literal["editors", "keywords", "llm", "classifier"]
-Scope = Literal["town", "region", "country"]
+LocalScope = Literal["town", "region", "country"]
 TextField = Literal["title", "subtitle", "body"]
-Locality = Literal["local", "nonlocal"]
-Name = Annotated[str, BeforeValidator(str)]  # YAML reads the section 141 as a number
+LocalityLabel = Literal["local", "nonlocal"]
+RuleKey = Annotated[str, BeforeValidator(str)]  # YAML reads the section 141 as a number
 
 STEPS: tuple[Step, ...] = ("editors", "keywords", "llm", "classifier")
 KEY_VARIABLE = "CITYDESK_LLM_KEY"
@@ -20,12 +20,12 @@ KEY_VARIABLE = "CITYDESK_LLM_KEY"
 class EditorSettings(Settings):
     """Labels that follow from where an article is filed."""
 
-    sections: dict[Name, Locality] = Field(
+    sections: dict[RuleKey, LocalityLabel] = Field(
         default={},
         description="Category, subcategory or category/subcategory to local or nonlocal.",
     )
-    tags: dict[Name, Locality] = Field(default={}, description="Tag to local or nonlocal.")
-    url_folders: dict[Name, Locality] = Field(
+    tags: dict[RuleKey, LocalityLabel] = Field(default={}, description="Tag to local or nonlocal.")
+    url_folders: dict[RuleKey, LocalityLabel] = Field(
         default={}, description="Folder of the URL, such as news/world, to local or nonlocal."
     )
 
@@ -122,7 +122,9 @@ class LabelSettings(Settings):
     home: str | None = Field(
         default=None, description='The home town, such as "Trondheim, Norway".'
     )
-    scope: Scope = Field(default="region", description="What local means: town, region or country.")
+    scope: LocalScope = Field(
+        default="region", description="What local means: town, region or country."
+    )
     steps: tuple[Step, ...] = Field(
         default=STEPS,
         min_length=1,

@@ -21,7 +21,7 @@ def words(text: str) -> list[str]:
     return _WORD.findall(unicodedata.normalize("NFKC", text).replace(_SOFT_HYPHEN, ""))
 
 
-def lost_its_capitals(text: str) -> bool:
+def is_lowercased(text: str) -> bool:
     """Like a headline that was taken from a URL. One that opens with a number may need none."""
     return text[:1].islower() and text.islower()
 
@@ -41,7 +41,7 @@ class Term(NamedTuple):
         return tuple(map(fold, words(self.text)))
 
 
-class Match(NamedTuple):
+class TermMatch(NamedTuple):
     term: Term
     start: int
     end: int
@@ -71,7 +71,7 @@ def _pattern(term: Term) -> _Pattern:
     return _Pattern(term, term.key, term.text.endswith("*"), short_capitals)
 
 
-class Terms:
+class TermMatcher:
     """The longest term wins its words. Between equals, the one listed first."""
 
     def __init__(self, terms: Iterable[Term]) -> None:
@@ -83,28 +83,26 @@ class Terms:
                 self._stems.append(pattern)
             else:
                 self._by_first_word[pattern.key[0]].append(pattern)
-        self._beginnings = tuple(pattern.key[0] for pattern in self._stems)
+        self._prefixes = tuple(pattern.key[0] for pattern in self._stems)
 
-    def find(self, written: list[str]) -> Iterator[Match]:
+    def find(self, written: list[str]) -> Iterator[TermMatch]:
         folded = list(map(fold, written))
         end = 0
         for start, word in enumerate(folded):
-            if start < end or not (
-                word in self._by_first_word or word.startswith(self._beginnings)
-            ):
+            if start < end or not (word in self._by_first_word or word.startswith(self._prefixes)):
                 continue
             candidates = (*self._by_first_word.get(word, ()), *self._stems)
             fitting = [pattern for pattern in candidates if pattern.fits(written, folded, start)]
             if fitting:
                 best = max(fitting, key=lambda pattern: (len(pattern.key), not pattern.term.place))
                 end = start + len(best.key)
-                yield Match(best.term, start, end)
+                yield TermMatch(best.term, start, end)
 
     def label(self, texts: Iterable[str]) -> str:
         """The first text with a term in it decides. Terms that disagree give no label."""
         for text in texts:
             written = words(text)
-            if lost_its_capitals(text):  # so any word may be a name
+            if is_lowercased(text):  # so any word may be a name
                 written = [word.capitalize() for word in written]
             if found := {match.term.locality for match in self.find(written)} - {""}:
                 return found.pop() if len(found) == 1 else ""
@@ -114,7 +112,7 @@ class Terms:
         texts = zip(*(articles[field] for field in fields), strict=True)
         return np.array([self.label(row) for row in texts], dtype=object)
 
-    def hidden_in(self, written: list[str]) -> list[str]:
+    def mask(self, written: list[str]) -> list[str]:
         """The words, with each term replaced by a name that says nothing."""
         written = list(written)
         for match in reversed(list(self.find(written))):

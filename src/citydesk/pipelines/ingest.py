@@ -4,7 +4,7 @@ import json
 
 from citydesk.data.synthetic import newspaper
 from citydesk.ingest.ingestion import ingest
-from citydesk.ingest.summary import Summary
+from citydesk.ingest.summary import ClickSummary
 from citydesk.pipelines.stage import run_stage
 from citydesk.project.folder import Project, write_atomically
 from citydesk.project.params import Params
@@ -14,7 +14,7 @@ from citydesk.serving.snapshot import with_store
 def run(project: Project, params: Params) -> None:
     if params.data.synthetic:
         clicks, articles = newspaper(params.synthetic, params.seed)
-        summary = Summary.of_clicks(clicks, format="synthetic newspaper")
+        summary = ClickSummary.of_clicks(clicks, format="synthetic newspaper")
     else:
         clicks, articles, summary = ingest(params.data, project.home)
     print(summary)

@@ -8,7 +8,7 @@ import pandas as pd
 from citydesk.data.spreadsheet import write_csv
 from citydesk.data.synthetic.words import HOME
 from citydesk.labels.chain import label_articles
-from citydesk.labels.desk import Desk
+from citydesk.labels.files import LabelFiles
 from citydesk.pipelines.stage import run_stage
 from citydesk.project.folder import Project, write_atomically
 from citydesk.project.params import Params
@@ -20,7 +20,7 @@ def run(project: Project, params: Params) -> None:
     settings = params.labels
     if params.data.synthetic and params.synthetic.hide_labels and not settings.home:
         settings = settings.model_copy(update={"home": HOME})
-    result = label_articles(articles, settings, Desk.read(project.root), project.label_cache)
+    result = label_articles(articles, settings, LabelFiles.read(project.root), project.label_cache)
     clicks = pd.read_parquet(project.clicks, columns=["article_id"])["article_id"].value_counts()
     summary = result.summary()
     summary_file, doubtful_file = project.labels / "summary.json", project.reports / "doubtful.csv"

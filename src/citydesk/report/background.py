@@ -6,25 +6,43 @@ import pandas as pd
 from markupsafe import Markup
 
 from citydesk.data.windows import WINDOWS
-from citydesk.report.charts import CHANGE, SIGNED, Bar, Cell, bars, dots, grid, judged, progress
-from citydesk.report.facts import Facts, Row
-from citydesk.report.words import LABELLERS, LOCALITIES, day, percent, segment_label, signed, tested
+from citydesk.report.charts import (
+    CHANGE,
+    SIGNED,
+    Bar,
+    Cell,
+    bars,
+    dots,
+    grid,
+    progress,
+    verdict_dot,
+)
+from citydesk.report.data import ReportData, Row
+from citydesk.report.words import (
+    LABELLERS,
+    LOCALITIES,
+    day,
+    percent,
+    segment_label,
+    signed,
+    verdict_of,
+)
 from citydesk.validation.shares import NONE, UNKNOWN
 
 CATEGORIES_SHOWN = 8
 
 
-def category_mix(facts: Facts) -> Markup | None:
-    return _mix(facts, "category", {NONE: "No category"})
+def category_mix(data: ReportData) -> Markup | None:
+    return _mix(data, "category", {NONE: "No category"})
 
 
-def locality_mix(facts: Facts) -> Markup | None:
-    return _mix(facts, "locality", LOCALITIES | {NONE: LOCALITIES["unlabelled"]})
+def locality_mix(data: ReportData) -> Markup | None:
+    return _mix(data, "locality", LOCALITIES | {NONE: LOCALITIES["unlabelled"]})
 
 
-def _mix(facts: Facts, kind: str, names: dict[str, str]) -> Markup | None:
+def _mix(data: ReportData, kind: str, names: dict[str, str]) -> Markup | None:
     """Those that were largest in any window, so that a sudden story shows."""
-    shares = pd.DataFrame(facts.validation["shares"][kind])[list(WINDOWS)].fillna(0)
+    shares = pd.DataFrame(data.validation["shares"][kind])[list(WINDOWS)].fillna(0)
     if set(shares.index) <= {NONE, UNKNOWN}:
         return None
     order = shares.max(axis=1).sort_values(ascending=False, kind="stable").index
@@ -37,8 +55,8 @@ def _mix(facts: Facts, kind: str, names: dict[str, str]) -> Markup | None:
     return grid([window.capitalize() for window in WINDOWS], cells)
 
 
-def label_sources(facts: Facts) -> Markup:
-    whole = facts.labels["articles"]
+def label_sources(data: ReportData) -> Markup:
+    whole = data.labels["articles"]
     return bars(
         [
             Bar(
@@ -46,43 +64,43 @@ def label_sources(facts: Facts) -> Markup:
                 f"{count:,} ({percent(count / whole)})",
                 count / whole,
             )
-            for source, count in facts.labels["sources"].items()
+            for source, count in data.labels["sources"].items()
             if count
         ]
     )
 
 
-def label_agreement(facts: Facts) -> Markup | None:
+def label_agreement(data: ReportData) -> Markup | None:
     """For each step: of the stories that editors gave a label, how many it gave the same."""
     rows = [
         Bar(
             f"{LABELLERS.get(step, step)}: {LOCALITIES[label].lower()}",
-            percent(said[label] / total),
-            said[label] / total,
+            percent(counts[label] / total),
+            counts[label] / total,
         )
-        for step, quality in facts.labels["quality"].items()
-        for label, said in quality["confusion"].items()
-        if (total := sum(said.values()))
+        for step, quality in data.labels["quality"].items()
+        for label, counts in quality["confusion"].items()
+        if (total := sum(counts.values()))
     ]
     return bars(rows) if rows else None
 
 
-def champions(facts: Facts) -> Markup | None:
+def champions(data: ReportData) -> Markup | None:
     rows = [
-        judged(
-            f"Version {reign.version}, {day(reign.since)}",
+        verdict_dot(
+            f"Version {champion.version}, {day(champion.since)}",
             gain.short,
             (gain.ratio - 1, gain.low - 1, gain.high - 1),
             gain.verdict,
         )
-        for reign in facts.champions.reigns
-        if (gain := reign.gain) and math.isfinite(gain.high)
+        for champion in data.champions.recent
+        if (gain := champion.gain) and math.isfinite(gain.high)
     ]
     return dots(rows, CHANGE, mark=0) if rows else None
 
 
-def tuning(facts: Facts) -> Markup | None:
-    trials = [trial for search in facts.searches for trial in search.children]
+def tuning(data: ReportData) -> Markup | None:
+    trials = [trial for search in data.searches for trial in search.children]
     finished = {
         number: trial.metrics["objective"]
         for number, trial in enumerate(trials, start=1)
@@ -91,18 +109,16 @@ def tuning(facts: Facts) -> Markup | None:
     return progress(finished, "Trial (the first has the usual settings)") if finished else None
 
 
-def fusion_study(facts: Facts) -> Markup | None:
+def fusion_study(data: ReportData) -> Markup | None:
     """Protocols share no chart, so this is the study's first."""
-    rows = [
-        row for row in facts.fusion_study if row["protocol"] == facts.fusion_study[0]["protocol"]
-    ]
+    rows = [row for row in data.fusion_study if row["protocol"] == data.fusion_study[0]["protocol"]]
     return _comparisons([(row["question"], row) for row in rows])
 
 
-def locality_study(facts: Facts) -> Markup | None:
+def locality_study(data: ReportData) -> Markup | None:
     """Each category's own model against the global one."""
     rows = []
-    for row in facts.locality_study:
+    for row in data.locality_study:
         if (row["subcategory"], row["against"]) == ("all", "global"):
             locality = row["model"].rpartition("/")[2]
             label = segment_label(row["category"], None if locality == "all" else locality)
@@ -112,11 +128,11 @@ def locality_study(facts: Facts) -> Markup | None:
 
 def _comparisons(rows: list[tuple[str, Row]]) -> Markup | None:
     marks = [
-        judged(
+        verdict_dot(
             label,
             signed(row["difference"]),
             (row["difference"], row["low"], row["high"]),
-            tested(row["difference"], row["p_corrected"]),
+            verdict_of(row["difference"], row["p_corrected"]),
         )
         for label, row in rows
     ]

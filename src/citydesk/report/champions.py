@@ -11,11 +11,11 @@ from citydesk.project.folder import Project
 from citydesk.report.words import Gain
 from citydesk.tracking.registry import CHAMPION, Registry, Version
 
-REIGNS_SHOWN = 8
+CHAMPIONS_SHOWN = 8
 
 
 @dataclass(frozen=True)
-class Reign:
+class PromotedVersion:
     version: str
     model: str
     since: datetime
@@ -25,27 +25,27 @@ class Reign:
 
 
 @dataclass(frozen=True)
-class Champions:
-    reigns: list[Reign]  # the champion, then the latest before it
+class ChampionHistory:
+    recent: list[PromotedVersion]  # the champion, then the latest before it
     earlier: int  # how many more there were
     held: bool
     from_this_run: bool
     challenger: Version | None  # this run's best model, unless someone has deleted it
 
     @property
-    def current(self) -> Reign:
-        return self.reigns[0]
+    def current(self) -> PromotedVersion:
+        return self.recent[0]
 
     @classmethod
     def read(cls, project: Project, registry: Registry) -> Self:
         champion, versions = registry.get(CHAMPION), registry.versions()
         former = [v for v in versions if "champion_since" in v.tags and v.number != champion.number]
-        crowned = [champion, *sorted(former, key=_since, reverse=True)]
+        promoted = [champion, *sorted(former, key=_since, reverse=True)]
         bundles = {folder.name: digest(folder) for folder in project.bundles.iterdir()}
         best = (v for v in reversed(versions) if v.tags.get("bundle_hash") == bundles["best"])
         return cls(
-            reigns=[_reign(registry, version) for version in crowned[:REIGNS_SHOWN]],
-            earlier=len(crowned[REIGNS_SHOWN:]),
+            recent=[_promoted_version(registry, version) for version in promoted[:CHAMPIONS_SHOWN]],
+            earlier=len(promoted[CHAMPIONS_SHOWN:]),
             held=registry.held(),
             from_this_run=champion.tags.get("bundle_hash") in bundles.values(),
             challenger=next(best, None),
@@ -54,15 +54,15 @@ class Champions:
 
 def _since(version: Version) -> datetime:
     """An alias that was set in MLflow's own pages has no date."""
-    crowned = version.tags.get("champion_since")
-    return datetime.fromisoformat(crowned) if crowned else version.created
+    promoted = version.tags.get("champion_since")
+    return datetime.fromisoformat(promoted) if promoted else version.created
 
 
-def _reign(registry: Registry, version: Version) -> Reign:
+def _promoted_version(registry: Registry, version: Version) -> PromotedVersion:
     metrics: dict[str, float] = {}
     with suppress(CitydeskError), registry.store.explaining():  # old runs may have been purged
         metrics = registry.store.client.get_run(version.run_id).data.metrics
-    return Reign(
+    return PromotedVersion(
         version=version.number,
         model=version.tags.get("fusion", "model"),
         since=_since(version),

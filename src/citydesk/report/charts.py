@@ -18,9 +18,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import Formatter, FuncFormatter, MaxNLocator
 
-from citydesk.report.words import Verdict, change, signed
+from citydesk.report.words import Significance, change, signed
 
-WIDTH, LINE, LETTERS = 350, 40, 47  # in points, but for the letters that fill a line
+WIDTH, ROW_HEIGHT = 350, 40  # in points
+ROW_LENGTH = 47  # in characters
 INK, MUTED, RULE, PAPER = "#1d2329", "#59636e", "#d9d6cf", "#ffffff"
 BLUE, RUST, GREY = "#1f5f8b", "#b4532a", "#8c949c"
 SIGNS = {"better": "▲", "worse": "▼", "unclear": "≈"}
@@ -52,26 +53,26 @@ class Dot(NamedTuple):
     value: float
     low: float
     high: float
-    strong: bool = False
+    bold: bool = False
     colour: str = BLUE
-    rival: float | None = None  # drawn as a hollow diamond
+    baseline: float | None = None  # drawn as a hollow diamond
 
 
 class Bar(NamedTuple):
     label: str
     text: str
     value: float
-    rival: float | None = None  # drawn as a hollow diamond
+    baseline: float | None = None  # drawn as a hollow diamond
 
 
 class Cell(NamedTuple):
     text: str
-    depth: float = 0  # of the colour, from 0 to 1
+    intensity: float = 0  # of the colour, from 0 to 1
     colour: str = BLUE
     note: str = ""
 
 
-def judged(label: str, text: str, interval: Sequence[float], verdict: Verdict) -> Dot:
+def verdict_dot(label: str, text: str, interval: Sequence[float], verdict: Significance) -> Dot:
     value, low, high = interval
     return Dot(label, f"{text} {SIGNS[verdict]}", value, low, high, colour=COLOURS[verdict])
 
@@ -79,7 +80,7 @@ def judged(label: str, text: str, interval: Sequence[float], verdict: Verdict) -
 @rc_context(STYLE)
 def dots(rows: Sequence[Dot], ticks: Formatter, mark: float | None = None) -> Markup:
     """Estimates with their intervals, on a scale that includes zero. `mark` is an upright line."""
-    axes = _lines(rows, foot=22)
+    axes = _row_axes(rows, foot=22)
     for place, row in enumerate(rows):
         axes.barh(place, row.value, 0.24, color=_tint(row.colour, 0.5))
         axes.plot([row.low, row.high], [place] * 2, "|-", color=INK, lw=1.2, ms=6)
@@ -87,8 +88,8 @@ def dots(rows: Sequence[Dot], ticks: Formatter, mark: float | None = None) -> Ma
         axes.axhline(place, color=RULE, lw=0.8, zorder=0)
         if mark is not None:  # in pieces, so that it runs through no label
             axes.plot(mark, place, "|", color=INK, ms=15, clip_on=False)
-    ends = [0.0, mark or 0, *(end for row in rows for end in (row.low, row.high, row.rival or 0))]
-    least, most = min(ends), max(ends)
+    ends = [end for row in rows for end in (row.low, row.high, row.baseline or 0)]
+    least, most = min(0, mark or 0, *ends), max(0, mark or 0, *ends)
     room = (most - least or 1) * 0.06
     steps = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(least, most + room)
     axes.set_xticks([step for step in steps if least <= step <= most])  # none hangs over an edge
@@ -100,7 +101,7 @@ def dots(rows: Sequence[Dot], ticks: Formatter, mark: float | None = None) -> Ma
 
 @rc_context(STYLE)
 def bars(rows: Sequence[Bar], full: float = 1) -> Markup:
-    axes = _lines(rows, foot=0)
+    axes = _row_axes(rows, foot=0)
     axes.barh(range(len(rows)), full, 0.24, color=_tint(GREY, 0.15))
     axes.barh(range(len(rows)), [row.value for row in rows], 0.24, color=BLUE)
     axes.set(xlim=(0, full), xticks=[])
@@ -121,11 +122,11 @@ def grid(columns: Sequence[str], rows: Sequence[tuple[str, Sequence[Cell | None]
         axes.text(x, head - 8, column, ha="center", color=MUTED, size=11)
     for place, (label, cells) in enumerate(rows):
         y = head + high * (place + 0.5)
-        axes.text(0, y + 4, _fitted(label, int(left / 7.3)))
+        axes.text(0, y + 4, _truncate(label, int(left / 7.3)))
         for x, cell in zip(middles, cells, strict=True):
-            text, depth, colour, note = cell or Cell("–", 0, GREY)
+            text, intensity, colour, note = cell or Cell("–", 0, GREY)
             corner = x - wide / 2 + 1, y - high / 2 + 1
-            tint = _tint(colour, 0.06 + 0.44 * min(depth, 1))
+            tint = _tint(colour, 0.06 + 0.44 * min(intensity, 1))
             axes.add_artist(Rectangle(corner, wide - 2, high - 2, color=tint, lw=0))
             axes.text(x, y + (-2 if note else 4), text, ha="center")
             axes.text(x, y + 12, note, ha="center", size=11)
@@ -153,32 +154,40 @@ def _axes(height: int, box: tuple[float, float, float, float]) -> Axes:
     return Figure((WIDTH / 72, height / 72)).add_axes(box)
 
 
-def _lines(rows: Sequence[Dot | Bar], foot: int) -> Axes:
+def _row_axes(rows: Sequence[Dot | Bar], foot: int) -> Axes:
     """Axes with a line for each row: its label at the left and its value at the right."""
-    height = LINE * len(rows) + foot
+    height = ROW_HEIGHT * len(rows) + foot
     axes = _axes(height, (0, foot / height, 1, 1 - foot / height))
     axes.set(ylim=(len(rows) - 0.68, -0.68), yticks=[])
     axes.spines[:].set_visible(False)
     across = axes.get_yaxis_transform()
     for place, row in enumerate(rows):
-        weight = "bold" if isinstance(row, Dot) and row.strong else "normal"
-        label = _fitted(row.label, LETTERS - len(row.text))
+        weight = "bold" if isinstance(row, Dot) and row.bold else "normal"
+        label = _truncate(row.label, ROW_LENGTH - len(row.text))
         axes.text(0, place - 0.3, label, transform=across, weight=weight)
         axes.text(1, place - 0.3, row.text, transform=across, weight=weight, ha="right")
-        if row.rival is not None:
-            axes.plot(row.rival, place, "D", ms=7, mec=INK, mfc=PAPER, clip_on=False, zorder=3)
+        if row.baseline is not None:
+            axes.plot(row.baseline, place, "D", ms=7, mec=INK, mfc=PAPER, clip_on=False, zorder=3)
     return axes
 
 
-def _fitted(text: str, letters: int) -> str:
+def _truncate(text: str, width: int) -> str:
     """One line, cut to fit. Capitals and Chinese characters take more room."""
     text = " ".join(
-        "".join(" " if unicodedata.category(sign) == "Cc" else sign for sign in text).split()
+        "".join(
+            " " if unicodedata.category(character) == "Cc" else character for character in text
+        ).split()
     )
     used = 0.0
-    for place, sign in enumerate(text):
-        used += 1.9 if unicodedata.east_asian_width(sign) in "WF" else 1.2 if sign.isupper() else 1
-        if used > letters:
+    for place, character in enumerate(text):
+        used += (
+            1.9
+            if unicodedata.east_asian_width(character) in "WF"
+            else 1.2
+            if character.isupper()
+            else 1
+        )
+        if used > width:
             return f"{text[: place - 1].rstrip()}…"
     return text
 

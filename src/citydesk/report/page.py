@@ -7,20 +7,20 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from citydesk.project.folder import Project, write_atomically
 from citydesk.project.params import Params
 from citydesk.report import background, results, words
-from citydesk.report.facts import TRENDING, Facts
-from citydesk.report.opening import opening
+from citydesk.report.data import TRENDING, ReportData
+from citydesk.report.summary import summary_sentences
 from citydesk.tracking.registry import Registry
 from citydesk.tracking.runs import attach
 
 
 def write_report(project: Project, params: Params) -> None:
     """Draw the page from the last run and the registry as it is now, and log it to that run."""
-    facts = Facts.read(project, Registry.of(project, params.tracking))
-    write_atomically(project.report, render(facts))
+    data = ReportData.read(project, Registry.of(project, params.tracking))
+    write_atomically(project.report, render(data))
     attach(project, params, project.report)
 
 
-def render(facts: Facts) -> str:
+def render(data: ReportData) -> str:
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -30,10 +30,10 @@ def render(facts: Facts) -> str:
     )
     templates.filters |= {"percent": words.percent, "count": "{:,.0f}".format, "day": words.day}
     return templates.get_template("report.html").render(
-        facts=facts,
-        opening=opening(facts),
-        ours=facts.board[facts.model],
-        trending=facts.board[TRENDING],
+        data=data,
+        summary=summary_sentences(data),
+        ours=data.leaderboard[data.model],
+        trending=data.leaderboard[TRENDING],
         results=results,
         background=background,
         words=words,

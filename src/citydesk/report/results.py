@@ -19,19 +19,19 @@ from citydesk.report.charts import (
     bars,
     dots,
     grid,
-    judged,
+    verdict_dot,
 )
-from citydesk.report.facts import TRENDING, Facts, Row
+from citydesk.report.data import TRENDING, ReportData, Row
 from citydesk.report.words import (
     EXPERTS,
-    FEWEST_CLICKS,
     LOCALITIES,
+    MIN_CLICKS,
     Gain,
     model_label,
     percent,
     segment_label,
     signed,
-    tested,
+    verdict_of,
 )
 
 RIVALS_SHOWN, SPECIALISTS_SHOWN = 4, 6
@@ -46,26 +46,26 @@ SHARES = {
 CATEGORIES = {"other": "All others", "none": "No category"}
 
 
-def leaderboard(facts: Facts) -> Markup:
+def leaderboard(data: ReportData) -> Markup:
     """The model and trending are always there. A specialist alone is no rival."""
-    always = facts.model, TRENDING
+    always = data.model, TRENDING
     rivals = [
         name
-        for name, row in facts.board.items()
+        for name, row in data.leaderboard.items()
         if name not in always and (row["kind"] != "expert" or name.endswith("_global"))
     ]
     rows = [
         _score(model_label(name), f"{row['mrr_at_10']:.3f}", row)._replace(
-            strong=name in always, colour=BLUE if name == facts.model else GREY
+            bold=name in always, colour=BLUE if name == data.model else GREY
         )
-        for name, row in facts.board.items()
+        for name, row in data.leaderboard.items()
         if name in (*always, *rivals[:RIVALS_SHOWN])
     ]
-    return dots(rows, PLAIN, mark=facts.board[TRENDING]["mrr_at_10"])
+    return dots(rows, PLAIN, mark=data.leaderboard[TRENDING]["mrr_at_10"])
 
 
-def side_by_side(facts: Facts) -> Markup:
-    ours, theirs = facts.board[facts.model], facts.board[TRENDING]
+def side_by_side(data: ReportData) -> Markup:
+    ours, theirs = data.leaderboard[data.model], data.leaderboard[TRENDING]
     return bars(
         [
             Bar(label, f"{percent(ours[key])} vs {percent(theirs[key])}", ours[key], theirs[key])
@@ -75,10 +75,10 @@ def side_by_side(facts: Facts) -> Markup:
     )
 
 
-def gain_map(facts: Facts) -> Markup | None:
+def gain_map(data: ReportData) -> Markup | None:
     """Categories, the most read first, by locality."""
-    totals, segments = facts.sliced("locality"), facts.sliced("segment")
-    categories = facts.sliced("category")
+    totals, segments = data.sliced("locality"), data.sliced("segment")
+    categories = data.sliced("category")
     if len(segments) == 1:
         return None
     localities = [name for name in LOCALITIES if name in totals]
@@ -102,23 +102,23 @@ def _gain_cell(row: Row | None) -> Cell | None:
         return None
     gain = Gain.of(row)
     clicks = f"{gain.clicks:,} click{'s' * (gain.clicks != 1)}"
-    if gain.clicks < FEWEST_CLICKS:
+    if gain.clicks < MIN_CLICKS:
         return Cell("too few", 0, GREY, clicks)
     text = f"{gain.short} {SIGNS[gain.verdict]}"
-    depth = 0.1 if gain.verdict == "unclear" else math.sqrt(abs(gain.ratio - 1))
-    return Cell(text, depth, COLOURS[gain.verdict], clicks)
+    intensity = 0.1 if gain.verdict == "unclear" else math.sqrt(abs(gain.ratio - 1))
+    return Cell(text, intensity, COLOURS[gain.verdict], clicks)
 
 
-def specialists(facts: Facts) -> Markup | None:
+def specialists(data: ReportData) -> Markup | None:
     """All the local ones, then the most read. An exact tie is left out."""
-    gains = [row for row in facts.insights["segment_experts"] if row["questions"] >= FEWEST_CLICKS]
+    gains = [row for row in data.insights["segment_experts"] if row["questions"] >= MIN_CLICKS]
     gains.sort(key=lambda row: (row["locality"] != "local", -row["questions"]))
     rows = [
-        judged(
+        verdict_dot(
             segment_label(row["category"], row["locality"]),
             signed(row["difference"]),
             (row["difference"], row["low"], row["high"]),
-            tested(row["difference"], corrected),
+            verdict_of(row["difference"], corrected),
         )
         for row, corrected in zip(gains, holm([row["p"] for row in gains]), strict=True)
         if row["low"] or row["high"]
@@ -127,22 +127,22 @@ def specialists(facts: Facts) -> Markup | None:
     return dots(rows[:shown], SIGNED, mark=0) if rows else None
 
 
-def by_age(facts: Facts) -> Markup:
-    return _by(facts, "article_age", list(AGES))
+def by_age(data: ReportData) -> Markup:
+    return _by(data, "article_age", list(AGES))
 
 
-def by_history(facts: Facts) -> Markup:
-    return _by(facts, "history_length", list(HISTORIES))
+def by_history(data: ReportData) -> Markup:
+    return _by(data, "history_length", list(HISTORIES))
 
 
-def _by(facts: Facts, dimension: str, order: list[str]) -> Markup:
-    sliced = facts.sliced(dimension)
+def _by(data: ReportData, dimension: str, order: list[str]) -> Markup:
+    sliced = data.sliced(dimension)
     rows = [
         _score(
             f"{name.capitalize()} ({row['questions']:,.0f})",
             f"{row['mrr_at_10']:.2f} vs {row['trending_mrr']:.2f} {SIGNS[Gain.of(row).verdict]}",
             row,
-        )._replace(rival=row["trending_mrr"])
+        )._replace(baseline=row["trending_mrr"])
         for name in order
         if (row := sliced.get(name))
     ]
@@ -153,16 +153,16 @@ def _score(label: str, text: str, row: Row) -> Dot:
     return Dot(label, text, row["mrr_at_10"], row["mrr_low"], row["mrr_high"])
 
 
-def influence(facts: Facts) -> Markup:
-    sources = sorted(facts.insights["sources"], key=lambda row: -row["influence"])
+def influence(data: ReportData) -> Markup:
+    sources = sorted(data.insights["sources"], key=lambda row: -row["influence"])
     rows = [Bar(_expert(row), percent(row["influence"]), row["influence"]) for row in sources]
     return bars(rows)
 
 
-def trust(facts: Facts) -> Markup | None:
+def trust(data: ReportData) -> Markup | None:
     """Readers of local news beside the others, where there are both."""
     rows = []
-    for row in (row for row in facts.insights["sources"] if "trust" in row):
+    for row in (row for row in data.insights["sources"] if "trust" in row):
         local, other = row.get("trust_local_readers"), row.get("trust_other_readers")
         if local is None or other is None:
             rows.append(Bar(_expert(row), f"{row['trust']:.2f}", row["trust"]))

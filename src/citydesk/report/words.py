@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple, Self
 
 from citydesk.studies.study import LEVEL
 
-Verdict = Literal["better", "worse", "unclear"]
-FEWEST_CLICKS = 30  # below this, a bootstrap's interval is too narrow to be believed
+Significance = Literal["better", "worse", "unclear"]
+MIN_CLICKS = 30  # below this, a bootstrap's interval is too narrow to be believed
 
 MODELS = {
     "gated": "live blend",
@@ -83,7 +83,7 @@ def change(ratio: float) -> str:
     return ("−" if ratio < 1 else "+" if ratio > 1 else "") + percent(abs(ratio - 1))
 
 
-def tested(difference: float, corrected_p: float) -> Verdict:
+def verdict_of(difference: float, corrected_p: float) -> Significance:
     return "unclear" if corrected_p >= LEVEL else "better" if difference > 0 else "worse"
 
 
@@ -103,8 +103,8 @@ class Gain(NamedTuple):
         return cls(ratio, low, high, int(row[f"{prefix}questions"]))
 
     @property
-    def verdict(self) -> Verdict:
-        if self.clicks < FEWEST_CLICKS or self.low <= 1 <= self.high:
+    def verdict(self) -> Significance:
+        if self.clicks < MIN_CLICKS or self.low <= 1 <= self.high:
             return "unclear"
         return "better" if self.low > 1 else "worse"
 
@@ -124,13 +124,13 @@ class Gain(NamedTuple):
 
     @property
     def certainty(self) -> str:
-        if self.clicks < FEWEST_CLICKS:
+        if self.clicks < MIN_CLICKS:
             return f"but that rests on only {self.clicks} click{'s' * (self.clicks != 1)}"
-        said = {
+        text = {
             "better": "a clear lead",
             "worse": "a clear loss",
             "unclear": "but the difference could be chance" if self.ratio != 1 else "a tie",
         }[self.verdict]
         if math.isinf(self.high):
-            return said
-        return f"{said} (95% interval: {change(self.low)} to {change(self.high)})"
+            return text
+        return f"{text} (95% interval: {change(self.low)} to {change(self.high)})"

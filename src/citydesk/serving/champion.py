@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from citydesk.editorial.editorial import EditorialFile
 from citydesk.errors import CitydeskError
-from citydesk.labels.desk import Desk
+from citydesk.labels.files import LabelFiles
 from citydesk.project.folder import Project
 from citydesk.project.params import Params
 from citydesk.recommender.request import Request
@@ -37,5 +37,5 @@ class Champions:
     def _corrections(self) -> dict[str, str]:
         """A broken file is for `citydesk run` to report. It must not keep a model from serving."""
         with suppress(CitydeskError):
-            return Desk.read(self._project.root).corrections if self._heeds_editors else {}
+            return LabelFiles.read(self._project.root).corrections if self._heeds_editors else {}
         return {}

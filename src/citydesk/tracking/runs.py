@@ -54,9 +54,11 @@ def publish(
     unlogged = UNLOGGED | ({"studies"} if title == "pipeline" else set())
     parent.params |= params.model_dump(mode="json", exclude=unlogged)
     if params.data.address:
-        from citydesk.ingest.web import shown
+        from citydesk.ingest.web import redact_url
 
-        parent.params["data"]["articles"] = shown(params.data.address)  # it may hold a password
+        parent.params["data"]["articles"] = redact_url(
+            params.data.address
+        )  # it may hold a password
     hashes = [project.inputs / "code" / stage for stage in stages]
     code = digest(*hashes, *[project.inputs / "own_experts"] * ("fusion" in stages))
     inherited = {"protocol": protocol, **provenance(project, code)}

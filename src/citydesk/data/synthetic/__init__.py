@@ -14,6 +14,6 @@ def newspaper(
     settings: SyntheticSettings | None = None, seed: int = 0
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The clicks and the articles. The same settings and seed give the same tables."""
-    from citydesk.data.synthetic.export import export
+    from citydesk.data.synthetic.tables import simulate
 
-    return export(settings or SyntheticSettings(), seed)
+    return simulate(settings or SyntheticSettings(), seed)

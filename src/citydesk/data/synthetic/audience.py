@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from citydesk.data.synthetic.newsroom import SHARES, Articles, FrontPage
-from citydesk.data.synthetic.rhythm import in_rhythm, running_total
+from citydesk.data.synthetic.newsroom import SHARES, FrontPage, SimulatedArticles
+from citydesk.data.synthetic.rhythm import running_total, warp_to_busy_hours
 from citydesk.data.synthetic.settings import SyntheticSettings
 from citydesk.data.synthetic.words import LOCAL_TERMS, THEMES
 from citydesk.data.tables import DAY, SECOND
@@ -21,7 +21,7 @@ CHUNK = 20_000
 
 
 @dataclass(frozen=True)
-class Readers:
+class SimulatedReaders:
     """A general taste for categories and themes, and a local one for categories and towns.
 
     Each taste averages 1 over readers, so the local taste moves no clicks towards local news.
@@ -36,7 +36,7 @@ class Readers:
     towns: NDArray[np.float64]
     local_taste: NDArray[np.float64]  # by category
 
-    def liking(self, reader: NDArray, article: NDArray, articles: Articles) -> NDArray:
+    def preference(self, reader: NDArray, article: NDArray, articles: SimulatedArticles) -> NDArray:
         category = articles.category[article]
         general = self.categories[reader, category] * self.themes[reader, articles.theme[article]]
         town = self.towns[reader, articles.place[article]]
@@ -45,7 +45,7 @@ class Readers:
 
 
 @dataclass(frozen=True)
-class Visits:
+class SimulatedClicks:
     """One entry per click, session by session. `step` counts a session's clicks from 0."""
 
     reader: NDArray[np.int64]
@@ -53,7 +53,7 @@ class Visits:
     step: NDArray[np.int64]
 
 
-def recruit(settings: SyntheticSettings, rng: np.random.Generator) -> Readers:
+def draw_readers(settings: SyntheticSettings, rng: np.random.Generator) -> SimulatedReaders:
     count = round(READERS_PER_DAILY_SESSION * settings.sessions / settings.days)
 
     def taste(choices: int, evenness: float) -> NDArray[np.float64]:
@@ -61,7 +61,7 @@ def recruit(settings: SyntheticSettings, rng: np.random.Generator) -> Readers:
 
     towns = taste(len(LOCAL_TERMS), 0.1)
     by_category = settings.local_taste_by_category
-    return Readers(
+    return SimulatedReaders(
         activity=rng.lognormal(0, 1.5, count),
         town=towns.argmax(axis=1),
         device=rng.choice(len(DEVICES), count, p=list(DEVICES.values())),
@@ -73,7 +73,9 @@ def recruit(settings: SyntheticSettings, rng: np.random.Generator) -> Readers:
     )
 
 
-def visit(readers: Readers, sessions: int, days: int, rng: np.random.Generator) -> Visits:
+def draw_sessions(
+    readers: SimulatedReaders, sessions: int, days: int, rng: np.random.Generator
+) -> SimulatedClicks:
     """One-day sessions of two or more clicks, in one visit or several."""
     day = np.arange(sessions) * days // sessions
     chance = readers.activity / readers.activity.sum()
@@ -85,29 +87,34 @@ def visit(readers: Readers, sessions: int, days: int, rng: np.random.Generator) 
     step = running_total(np.ones_like(session), np.diff(session, prepend=-1) > 0)
 
     arrives = (step == 0) | (rng.random(len(step)) < NEW_VISIT)
-    arrival = in_rhythm(rng.random(int(arrives.sum())))[np.cumsum(arrives) - 1]
+    arrival = warp_to_busy_hours(rng.random(int(arrives.sum())))[np.cumsum(arrives) - 1]
     reading = (rng.lognormal(np.log(70), 0.8, len(step)) * SECOND).astype(np.int64)
     time = day[session] * DAY + (arrival + running_total(reading, arrives)) % DAY
-    return Visits(reader[session], time[np.lexsort((time, session))], step)
+    return SimulatedClicks(reader[session], time[np.lexsort((time, session))], step)
 
 
-def read(visits: Visits, readers: Readers, articles: Articles, rng: np.random.Generator) -> NDArray:
+def choose_articles(
+    sessions: SimulatedClicks,
+    readers: SimulatedReaders,
+    articles: SimulatedArticles,
+    rng: np.random.Generator,
+) -> NDArray:
     """Each click's article: more of the last story, or a pick among the headlines on show."""
     page = FrontPage(articles)
-    chosen = np.full(len(visits.time), -1)
-    for step in range(visits.step.max() + 1):
-        clicks = np.flatnonzero(visits.step == step)
+    chosen = np.full(len(sessions.time), -1)
+    for step in range(sessions.step.max() + 1):
+        clicks = np.flatnonzero(sessions.step == step)
         for rows in np.split(clicks, range(CHUNK, len(clicks), CHUNK)):
             earlier = chosen[rows[:, None] - np.arange(1, step + 1)]
-            shown = page.draw(visits.time[rows], HEADLINES_SEEN, rng)
-            liking = readers.liking(visits.reader[rows, None], shown, articles)
-            liking[(shown[:, :, None] == earlier[:, None, :]).any(axis=2)] = 1e-9
-            best = np.argmax(liking / rng.standard_exponential(shown.shape), axis=1)
+            shown = page.draw(sessions.time[rows], HEADLINES_SEEN, rng)
+            preference = readers.preference(sessions.reader[rows, None], shown, articles)
+            preference[(shown[:, :, None] == earlier[:, None, :]).any(axis=2)] = 1e-9
+            best = np.argmax(preference / rng.standard_exponential(shown.shape), axis=1)
             chosen[rows] = shown[np.arange(len(rows)), best]
             if step:
                 related = page.related(earlier[:, 0], rng)
                 follows = rng.random(len(rows)) < FOLLOW_STORY
-                follows &= articles.published[related] < visits.time[rows]
+                follows &= articles.published[related] < sessions.time[rows]
                 follows &= (related[:, None] != earlier).all(axis=1)
                 chosen[rows[follows]] = related[follows]
     return chosen

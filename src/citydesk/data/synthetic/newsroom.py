@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from citydesk.data.synthetic.rhythm import in_rhythm, running_total
+from citydesk.data.synthetic.rhythm import running_total, warp_to_busy_hours
 from citydesk.data.synthetic.settings import Category
 from citydesk.data.synthetic.words import LOCAL_TERMS, THEMES
 from citydesk.data.tables import DAY, HOUR
@@ -24,7 +24,7 @@ ATTENTION = np.array([0.55, 0.30, 0.15])
 
 
 @dataclass(frozen=True)
-class Articles:
+class SimulatedArticles:
     """One entry per article, in order of publication."""
 
     published: NDArray[np.int64]
@@ -36,7 +36,7 @@ class Articles:
     appeal: NDArray[np.float64]  # [part of interest, article]
 
 
-def publish(count: int, days: int, rng: np.random.Generator) -> Articles:
+def draw_articles(count: int, days: int, rng: np.random.Generator) -> SimulatedArticles:
     """Running stories, from the day before the log opens. Locality has no bearing on appeal."""
     shares = np.cumsum(list(SHARES.values()))
     segment = np.searchsorted(shares / shares[-1], (np.arange(count) + 0.5) / count)
@@ -49,8 +49,8 @@ def publish(count: int, days: int, rng: np.random.Generator) -> Articles:
     story, segment = story[order], segment[order]
     appeal = rng.lognormal(0, 1.0, stories)[story] * rng.lognormal(0, 0.8, count)
     staying_power = rng.lognormal(0, 0.7, (len(LIFETIMES), stories))[:, story]
-    return Articles(
-        published=in_rhythm(moment[order] - moment.min() - 1),
+    return SimulatedArticles(
+        published=warp_to_busy_hours(moment[order] - moment.min() - 1),
         category=segment // 2,
         local=segment % 2 == 0,
         theme=rng.integers(len(THEMES), size=stories)[story],
@@ -67,7 +67,7 @@ class FrontPage:
     of appeal (in logs) serves every moment, cut off at the newest article.
     """
 
-    def __init__(self, articles: Articles) -> None:
+    def __init__(self, articles: SimulatedArticles) -> None:
         self.articles = articles
         head_start = articles.published / LIFETIMES[:, None]
         self.totals = np.logaddexp.accumulate(np.log(articles.appeal) + head_start, axis=1)

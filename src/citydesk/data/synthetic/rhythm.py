@@ -5,12 +5,12 @@ from numpy.typing import NDArray
 
 from citydesk.data.tables import DAY, HOUR
 
-BUSYNESS = (2, 1, 1, 1, 1, 3, 6, 9, 10, 9, 8, 8, 9, 8, 7, 7, 8, 8, 8, 9, 9, 8, 6, 4)
+HOURLY_TRAFFIC = (2, 1, 1, 1, 1, 3, 6, 9, 10, 9, 8, 8, 9, 8, 7, 7, 8, 8, 8, 9, 9, 8, 6, 4)
 
 
-def in_rhythm(days: NDArray[np.float64]) -> NDArray[np.int64]:
+def warp_to_busy_hours(days: NDArray[np.float64]) -> NDArray[np.int64]:
     """Evenly spread moments, counted in days, as times that crowd the busy hours. Order is kept."""
-    elapsed = np.cumsum([0, *BUSYNESS]) / sum(BUSYNESS)
+    elapsed = np.cumsum([0, *HOURLY_TRAFFIC]) / sum(HOURLY_TRAFFIC)
     whole, part = np.divmod(days, 1)
     return (whole * DAY + np.interp(part, elapsed, np.arange(25)) * HOUR).astype(np.int64)
 

@@ -7,11 +7,11 @@ from pydantic import Field, model_validator
 from citydesk.settings import Settings
 
 Category = Literal["News", "Sports", "Life & Culture"]
-Taste = Annotated[float, Field(ge=0, le=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
 
 # The Syracuse log, as the 2022 paper describes it.
 ARTICLES, SESSIONS, DAYS = 10_971, 60_934, 120
-FEWEST_ARTICLES, MOST_SESSIONS = 20, 100 * SESSIONS
+MIN_ARTICLES, MAX_SESSIONS = 20, 100 * SESSIONS
 
 
 class SyntheticSettings(Settings):
@@ -30,11 +30,11 @@ class SyntheticSettings(Settings):
         le=1000,
         description="Multiplies readers alone, so that each article gets more clicks.",
     )
-    local_taste: Taste = Field(
+    local_taste: Share = Field(
         default=0.5,
         description="How far local taste departs from general taste: 0 not at all, 1 entirely.",
     )
-    local_taste_by_category: dict[Category, Taste] = Field(
+    local_taste_by_category: dict[Category, Share] = Field(
         default={}, description="Replaces local_taste in the categories named."
     )
     hide_labels: bool = Field(
@@ -51,12 +51,12 @@ class SyntheticSettings(Settings):
 
     @model_validator(mode="after")
     def _has_a_workable_size(self) -> Self:
-        if self.articles < FEWEST_ARTICLES:
+        if self.articles < MIN_ARTICLES:
             raise ValueError(
-                f"That gives {self.articles} articles, and a newspaper needs {FEWEST_ARTICLES}. "
+                f"That gives {self.articles} articles, and a newspaper needs {MIN_ARTICLES}. "
                 "Raise scale or days."
             )
-        if max(self.sessions, self.sessions / self.audience) > MOST_SESSIONS:
+        if max(self.sessions, self.sessions / self.audience) > MAX_SESSIONS:
             raise ValueError(
                 "That is over 100 times the Syracuse log. Lower scale, audience or days."
             )

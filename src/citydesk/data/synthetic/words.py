@@ -46,7 +46,7 @@ BEATS = {
         ("auto", "car show", "pickup review", "weekend getaway"),
     ),
 }
-TURNS = (
+PHRASES = (
     *("draws a crowd", "takes a new turn", "divides opinion", "faces delay", "sets a record"),
     *("is back in the spotlight", "raises questions", "gets a second look", "explained"),
     *("in pictures", "surprises many", "nears a decision"),

@@ -14,18 +14,18 @@ from pyarrow import csv as arrow_csv
 from citydesk.errors import CitydeskError
 from citydesk.ingest.formats.table import (
     HEADER_SEARCH_ROWS,
-    MOST_FIELD_LENGTH,
-    Batch,
+    MAX_FIELD_LENGTH,
+    ColumnBatch,
     TextTable,
-    empty,
+    empty_file_error,
     header_names,
     header_score,
     open_bytes,
-    too_long,
+    too_long_error,
 )
 
 _DELIMITERS = {",": "CSV", ";": "CSV with semicolons", "\t": "TSV", "|": "CSV with bars"}
-_HEAD_LENGTH = 2 * MOST_FIELD_LENGTH
+_HEAD_LENGTH = 2 * MAX_FIELD_LENGTH
 _BLOCK_BYTES = 8 * 2**20
 
 # Snowplow's enriched events are 131 tab-separated fields with no header.
@@ -53,12 +53,12 @@ class DelimitedTable(TextTable):
         with self.text() as text:
             head = text.read(_HEAD_LENGTH).removeprefix("\ufeff")
         if not head.strip():
-            raise empty(path)
+            raise empty_file_error(path)
         if "\0" in head[:200]:
             raise UnicodeError("UTF-16 without a byte-order mark, or no text at all")
         lines = list(io.StringIO(head, newline=""))
         if max(map(len, lines)) == _HEAD_LENGTH:
-            raise too_long(path, MOST_FIELD_LENGTH)
+            raise too_long_error(path, MAX_FIELD_LENGTH)
         place, self._delimiter, cells = _find_header(lines[:HEADER_SEARCH_ROWS], known)
         self._skipped = place + 1
         if not header_score(cells, known) and lines[0].count("\t") == _SNOWPLOW_WIDTH - 1:
@@ -88,7 +88,7 @@ class DelimitedTable(TextTable):
             ) from None
         return True
 
-    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
+    def batches(self, columns: Sequence[str]) -> Iterator[ColumnBatch]:
         if not self._has_rows:
             return
         ragged: deque[tuple[int, str]] = deque()
@@ -107,10 +107,10 @@ class DelimitedTable(TextTable):
                     among.append((max(row - done, 0), line))
                     done += 1
                 done += len(batch)
-                yield self._with_mended(dict(zip(columns, batch.columns, strict=True)), among)
+                yield self._with_repaired(dict(zip(columns, batch.columns, strict=True)), among)
         if ragged:
             nothing = dict.fromkeys(columns, pa.array([], pa.string()))
-            yield self._with_mended(nothing, [(0, line) for _, line in ragged])
+            yield self._with_repaired(nothing, [(0, line) for _, line in ragged])
 
     def _open(
         self, stream: pa.NativeFile, columns: Sequence[str], set_aside: object
@@ -136,25 +136,27 @@ class DelimitedTable(TextTable):
             ),
         )
 
-    def _with_mended(self, batch: Batch, ragged: list[tuple[int, str]]) -> Batch:
-        """Put each ragged line that can be mended back before the row of that number."""
-        mended = [(before, cells) for before, line in ragged if (cells := self._mend(line))]
-        if not mended:
+    def _with_repaired(self, batch: ColumnBatch, ragged: list[tuple[int, str]]) -> ColumnBatch:
+        """Put each ragged line that can be repaired back before the row of that number."""
+        repaired = [(before, cells) for before, line in ragged if (cells := self._repair(line))]
+        if not repaired:
             return batch
         rows = len(next(iter(batch.values())))
-        order = np.insert(np.arange(rows), [m[0] for m in mended], rows + np.arange(len(mended)))
+        order = np.insert(
+            np.arange(rows), [m[0] for m in repaired], rows + np.arange(len(repaired))
+        )
 
         def merged(column: str) -> pa.Array:
             place = self.columns.index(column)
-            added = pa.array([cells[place] for _, cells in mended])
+            added = pa.array([cells[place] for _, cells in repaired])
             return pa.concat_arrays([batch[column], added]).take(order)
 
         return {column: merged(column) for column in batch}
 
-    def _mend(self, line: str) -> list[str] | None:
+    def _repair(self, line: str) -> list[str] | None:
         """A row that differs from the header only in empty cells at its end is a good row."""
         if len(line) > _HEAD_LENGTH:
-            raise too_long(self.path, MOST_FIELD_LENGTH)
+            raise too_long_error(self.path, MAX_FIELD_LENGTH)
         cells = next(csv.reader([line], delimiter=self._delimiter, quotechar=self._quote))
         width = len(self.columns)
         if any(map(str.strip, cells[width:])):

@@ -9,16 +9,16 @@ from python_calamine import CalamineError, CalamineWorkbook
 from citydesk.errors import CitydeskError
 from citydesk.ingest.formats.table import (
     HEADER_SEARCH_ROWS,
-    Batch,
-    Table,
+    ColumnBatch,
+    SourceTable,
     cell_text,
-    empty,
+    empty_file_error,
     header_names,
     header_score,
 )
 
 
-class ExcelTable(Table):
+class ExcelTable(SourceTable):
     """The header is the row with the most `known` names. Sheets that repeat it are read too."""
 
     format = "Excel"
@@ -27,12 +27,12 @@ class ExcelTable(Table):
         super().__init__(path)
         sheets = [_from_header(rows, known) for rows in _read_sheets(path) if rows]
         if not sheets:
-            raise empty(path)
+            raise empty_file_error(path)
         header = max((rows[0] for rows in sheets), key=lambda cells: header_score(cells, known))
         self.columns = header_names(header)
         self._rows = [row for rows in sheets if rows[0] == header for row in rows[1:]]
 
-    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
+    def batches(self, columns: Sequence[str]) -> Iterator[ColumnBatch]:
         self.progress = 1.0
         places = {column: self.columns.index(column) for column in columns}
         yield {

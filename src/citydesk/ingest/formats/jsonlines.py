@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from citydesk.errors import CitydeskError
 from citydesk.ingest.formats.nested import PAGE_PARAMETER, PARAMETERS, FieldPath, pick
-from citydesk.ingest.formats.table import Batch, TextTable, too_long
+from citydesk.ingest.formats.table import ColumnBatch, TextTable, too_long_error
 
-MOST_DOCUMENT_LENGTH = 100_000_000
+MAX_DOCUMENT_LENGTH = 100_000_000
 _SAMPLE_LENGTH = 2**21
 _BATCH_LENGTH = 2**24
 
@@ -39,7 +39,7 @@ class JsonTable(TextTable):
             lines = list(io.StringIO(head, newline=""))
             if not _is_record(lines[0]):
                 self.format = "JSON"
-                self._document = self._split(head + text.read(MOST_DOCUMENT_LENGTH))
+                self._document = self._split(head + text.read(MAX_DOCUMENT_LENGTH))
         self._shapes: dict[FieldPath, object] = {}
         for record in _records(self._document or lines):
             for field, shape in _field_shapes(record):
@@ -53,8 +53,8 @@ class JsonTable(TextTable):
         self.columns = list(self._paths)
 
     def _split(self, document: str) -> list[str]:
-        if len(document) > MOST_DOCUMENT_LENGTH:
-            raise too_long(self.path, MOST_DOCUMENT_LENGTH)
+        if len(document) > MAX_DOCUMENT_LENGTH:
+            raise too_long_error(self.path, MAX_DOCUMENT_LENGTH)
         try:
             content = json.loads(document)
         except (ValueError, RecursionError) as error:
@@ -67,7 +67,7 @@ class JsonTable(TextTable):
             )
         return list(map(json.dumps, content))
 
-    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
+    def batches(self, columns: Sequence[str]) -> Iterator[ColumnBatch]:
         import duckdb
 
         paths = {column: self._paths[column] for column in columns}

@@ -7,12 +7,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from citydesk.ingest.formats.nested import field_paths, pick
-from citydesk.ingest.formats.table import Batch, Table
+from citydesk.ingest.formats.table import ColumnBatch, SourceTable
 
 _BATCH_ROWS = 2**18
 
 
-class ParquetTable(Table):
+class ParquetTable(SourceTable):
     format = "Parquet"
 
     def __init__(self, path: Path) -> None:
@@ -23,7 +23,7 @@ class ParquetTable(Table):
         self._paths = {".".join(p): p for field in fields for p in field_paths(field)}
         self.columns = list(self._paths)
 
-    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
+    def batches(self, columns: Sequence[str]) -> Iterator[ColumnBatch]:
         paths = {column: self._paths[column] for column in columns}
         roots = list(dict.fromkeys(path[0] for path in paths.values()))
         with pq.ParquetFile(self.path, pre_buffer=False) as file:

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from citydesk.data import tables
 from citydesk.errors import CitydeskError
 
-MOST_FIELD_LENGTH = 1_000_000
+MAX_FIELD_LENGTH = 1_000_000
 HEADER_SEARCH_ROWS = 50
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
 ZIP = b"PK\x03\x04"
@@ -31,7 +31,7 @@ _PARSER_ERRORS = (
     zlib.error,
 )
 
-Batch = dict[str, pa.Array]
+ColumnBatch = dict[str, pa.Array]
 
 
 class Origin:
@@ -44,7 +44,7 @@ class Origin:
         return self.path.name
 
 
-class Table(Origin, ABC):
+class SourceTable(Origin, ABC):
     """One file. A nested field is a column with a dotted name, such as geo.region."""
 
     format: str
@@ -58,13 +58,13 @@ class Table(Origin, ABC):
         self.damaged_example = ""
 
     @abstractmethod
-    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
-        """In the file's own types, which `as_text` turns into text."""
+    def batches(self, columns: Sequence[str]) -> Iterator[ColumnBatch]:
+        """In the file's own types, which `text_array` turns into text."""
 
     def read(self, columns: Sequence[str]) -> pd.DataFrame:
         """The whole file as text."""
         parts = [
-            pa.table({name: as_text(cells, self.path) for name, cells in batch.items()})
+            pa.table({name: text_array(cells, self.path) for name, cells in batch.items()})
             for batch in self.batches(columns)
         ]
         header = pa.table({column: pa.array([], pa.string()) for column in columns})
@@ -74,7 +74,7 @@ class Table(Origin, ABC):
         self.damaged += rows
         self.damaged_example = self.damaged_example or text.strip()
 
-    def refuse_damage(self) -> None:
+    def raise_if_damaged(self) -> None:
         if self.damaged:
             raise CitydeskError(
                 f"{self.locate(self.damaged_example)} does not fit the file's columns "
@@ -83,7 +83,7 @@ class Table(Origin, ABC):
             )
 
 
-class TextTable(Table):
+class TextTable(SourceTable):
     """A file of lines, compressed or not."""
 
     def __init__(self, path: Path, encoding: str) -> None:
@@ -131,7 +131,7 @@ def _only_member(archive: ZipFile, path: Path) -> str:
 
 
 @contextmanager
-def readable(path: Path, encoding: str, setting: str | None) -> Iterator[None]:
+def explain_read_errors(path: Path, encoding: str, setting: str | None) -> Iterator[None]:
     """Turn what a parser raises into a message. `setting` is the one that names the encoding."""
     try:
         yield
@@ -144,37 +144,37 @@ def readable(path: Path, encoding: str, setting: str | None) -> Iterator[None]:
                 f"Save it as UTF-8{option if setting else ''}."
             ) from None
         if "straddl" in cause:
-            raise too_long(path, MOST_FIELD_LENGTH) from None
+            raise too_long_error(path, MAX_FIELD_LENGTH) from None
         raise CitydeskError(
             f"{path.name} cannot be read: {cause}.\nCheck the file, or export it again."
         ) from None
 
 
-def empty(path: Path) -> CitydeskError:
+def empty_file_error(path: Path) -> CitydeskError:
     return CitydeskError(f"{path.name} is empty. Save or export it again.")
 
 
-def too_long(path: Path, limit: int) -> CitydeskError:
+def too_long_error(path: Path, limit: int) -> CitydeskError:
     return CitydeskError(
         f"{path.name} has a field longer than the limit of {limit:,} characters. "
         "Shorten it, or look for a quote that is never closed."
     )
 
 
-def as_text(values: pa.Array, path: Path, limit: int = MOST_FIELD_LENGTH) -> pa.Array:
+def text_array(values: pa.Array, path: Path, limit: int = MAX_FIELD_LENGTH) -> pa.Array:
     """Never null, only empty. 7.0 is "7", a binary id is hexadecimal, and a list is "a|b"."""
     kind = values.type
     if pa.types.is_dictionary(kind):
-        return as_text(values.dictionary_decode(), path, limit)
+        return text_array(values.dictionary_decode(), path, limit)
     if pa.types.is_floating(kind) or pa.types.is_nested(kind) or "binary" in str(kind):
         values = pa.array(map(cell_text, values.to_pylist()), pa.string())
     text = pc.fill_null(values.cast(pa.string()), "")
     if (pc.max(pc.binary_length(text)).as_py() or 0) > limit < pc.max(pc.utf8_length(text)).as_py():
-        raise too_long(path, limit)
+        raise too_long_error(path, limit)
     return text
 
 
-def without_points(text: pa.Array) -> pa.Array:
+def strip_float_suffix(text: pa.Array) -> pa.Array:
     """A program that stored a whole column of ids as decimal numbers wrote 7 as 7.0."""
     if all(
         pc.all(pc.match_substring_regex(part, r"^(\d+\.0)?$")).as_py()
@@ -214,7 +214,7 @@ def header_names(cells: Sequence[str]) -> list[str]:
     return names
 
 
-def shorten(text: str, most: int = 160) -> str:
+def shorten(text: str, limit: int = 160) -> str:
     """One printable line, for a message."""
-    line = "".join(letter if letter.isprintable() else " " for letter in text[:most])
-    return f"{line}..." if len(text) > most else line
+    line = "".join(letter if letter.isprintable() else " " for letter in text[:limit])
+    return f"{line}..." if len(text) > limit else line

@@ -6,39 +6,39 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from citydesk.data.synthetic.audience import DEVICES, read, recruit, visit
-from citydesk.data.synthetic.newsroom import SHARES, Articles, publish
+from citydesk.data.synthetic.audience import DEVICES, choose_articles, draw_readers, draw_sessions
+from citydesk.data.synthetic.newsroom import SHARES, SimulatedArticles, draw_articles
 from citydesk.data.synthetic.settings import SyntheticSettings
-from citydesk.data.synthetic.words import BEATS, LOCAL_TERMS, NONLOCAL_TERMS, TURNS
+from citydesk.data.synthetic.words import BEATS, LOCAL_TERMS, NONLOCAL_TERMS, PHRASES
 from citydesk.data.tables import complete_articles, timestamps
 
 FIRST_DAY = int(np.datetime64("2018-12-01", "us").astype(np.int64))
 NAMES_NO_PLACE = 0.1
 
 
-def export(settings: SyntheticSettings, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+def simulate(settings: SyntheticSettings, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     rng = np.random.default_rng(seed)
-    articles = publish(settings.articles, settings.days, rng)
+    articles = draw_articles(settings.articles, settings.days, rng)
     table = _article_table(articles, rng)
     if settings.hide_labels:
         table["locality"] = ""
 
-    readers = recruit(settings, rng)
-    visits = visit(readers, settings.sessions, settings.days, rng)
-    chosen = read(visits, readers, articles, rng)
-    order = np.argsort(visits.time, kind="stable")
-    reader = visits.reader[order]
+    readers = draw_readers(settings, rng)
+    sessions = draw_sessions(readers, settings.sessions, settings.days, rng)
+    chosen = choose_articles(sessions, readers, articles, rng)
+    order = np.argsort(sessions.time, kind="stable")
+    reader = sessions.reader[order]
     clicks = {
         "reader_id": _text((f"reader-{n}" for n in range(len(readers.town))), reader),
         "article_id": _text(table["article_id"], chosen[order]),
-        "time": timestamps(FIRST_DAY + visits.time[order]),
+        "time": timestamps(FIRST_DAY + sessions.time[order]),
         "region": _text(LOCAL_TERMS, readers.town[reader]),
         "device": _text(DEVICES, readers.device[reader]),
     }
     return pd.DataFrame(clicks), complete_articles(table)
 
 
-def _article_table(articles: Articles, rng: np.random.Generator) -> pd.DataFrame:
+def _article_table(articles: SimulatedArticles, rng: np.random.Generator) -> pd.DataFrame:
     count = len(articles.published)
     beats = np.array([BEATS[name] for name in SHARES])[articles.category, articles.theme]
     subject = beats[np.arange(count), 1 + articles.story % (beats.shape[1] - 1)]
@@ -51,7 +51,7 @@ def _article_table(articles: Articles, rng: np.random.Generator) -> pd.DataFrame
             "subcategory": beats[:, 0],
             "locality": np.where(articles.local, "local", "nonlocal"),
             "title": list(
-                map(" ".join, zip(place, subject, rng.choice(TURNS, count), strict=True))
+                map(" ".join, zip(place, subject, rng.choice(PHRASES, count), strict=True))
             ),
             "published_at": timestamps(FIRST_DAY + articles.published),
         }

@@ -16,7 +16,7 @@ IGNORE = "ignore"
 
 
 @dataclass(frozen=True)
-class Desk:
+class LabelFiles:
     corrections: dict[str, str] = field(default_factory=dict)
     terms: list[Term] = field(default_factory=list)
     prompt: str = DEFAULT_TEMPLATE
@@ -28,7 +28,7 @@ class Desk:
         corrections: Iterable[Path] = (),
         keywords: Iterable[Path] = (),
         prompt: Path | None = None,
-    ) -> "Desk":
+    ) -> "LabelFiles":
         """The files of the project at `root`, and then the given ones. A later row wins."""
 
         def kept(pattern: str) -> list[Path]:

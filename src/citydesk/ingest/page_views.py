@@ -14,9 +14,9 @@ from citydesk.data.context import REFERRER, context_value
 from citydesk.data.tables import DAY, NEVER, timestamp
 from citydesk.data.urls import plain_id
 from citydesk.errors import CitydeskError
-from citydesk.ingest.coded import Coded, Rows
-from citydesk.ingest.formats.opening import open_table
-from citydesk.ingest.formats.table import Table, readable
+from citydesk.ingest.dictionary import DictionaryColumn, RowSelection
+from citydesk.ingest.formats.detection import open_table
+from citydesk.ingest.formats.table import SourceTable, explain_read_errors
 from citydesk.ingest.layouts import (
     ARTICLE_ROLES,
     CLICK_NAMES,
@@ -25,28 +25,28 @@ from citydesk.ingest.layouts import (
     name_keys,
     recognise,
 )
-from citydesk.ingest.rows import LogRows
+from citydesk.ingest.log_batch import LogBatch
 from citydesk.ingest.settings import SourceSettings
-from citydesk.ingest.summary import Summary
-from citydesk.ingest.times import UNREADABLE, Clock, Times
-from citydesk.ingest.zones import to_utc
+from citydesk.ingest.summary import ClickSummary
+from citydesk.ingest.times import UNREADABLE, ParsedTimes, TimeParser
+from citydesk.ingest.timezones import to_utc
 
-MOST_CLICKS = 100_000_000
-MOST_CONTEXT_VALUES = 1_000
-MOST_DAMAGED_SHARE = 0.05
+MAX_CLICKS = 100_000_000
+MAX_CONTEXT_VALUES = 1_000
+MAX_DAMAGED_SHARE = 0.05
 
 _PROGRESS = "Reading clicks {percentage:3.0f}% |{bar:30}| {elapsed}, {remaining} left"
 
 
 @dataclass(frozen=True)
-class Views:
-    columns: dict[str, Coded]  # reader_id, article_id and the context
+class PageViews:
+    columns: dict[str, DictionaryColumn]  # reader_id, article_id and the context
     time: NDArray[np.int64]
 
-    def take(self, rows: Rows) -> "Views":
-        return Views({name: c.take(rows) for name, c in self.columns.items()}, self.time[rows])
+    def take(self, rows: RowSelection) -> "PageViews":
+        return PageViews({name: c.take(rows) for name, c in self.columns.items()}, self.time[rows])
 
-    def without(self, rows: NDArray[np.bool_], reason: str, summary: Summary) -> "Views":
+    def without(self, rows: NDArray[np.bool_], reason: str, summary: ClickSummary) -> "PageViews":
         if not rows.any():
             return self
         row = int(rows.argmax())
@@ -56,63 +56,67 @@ class Views:
 
 
 def check_size(clicks: int) -> None:
-    if clicks > MOST_CLICKS:
+    if clicks > MAX_CLICKS:
         raise CitydeskError(
-            f"The log holds more than the limit of {MOST_CLICKS:,} clicks. Export fewer days."
+            f"The log holds more than the limit of {MAX_CLICKS:,} clicks. Export fewer days."
         )
 
 
-def _context(column: str, values: Coded) -> Coded:
+def _context(column: str, values: DictionaryColumn) -> DictionaryColumn:
     if column != REFERRER:
         return values
-    return values.renamed([context_value(column, value) for value in values.names.to_pylist()])
+    return values.with_names([context_value(column, value) for value in values.names.to_pylist()])
 
 
-class LogReader:
-    """Reads the files of one log into `Views`, and notes what it drops in `summary`."""
+class ClickLogParser:
+    """Reads the files of one log into `PageViews`, and notes what it drops in `summary`."""
 
-    def __init__(self, files: Sequence[Path], settings: SourceSettings, summary: Summary) -> None:
+    def __init__(
+        self, files: Sequence[Path], settings: SourceSettings, summary: ClickSummary
+    ) -> None:
         self._files, self._settings, self._summary = files, settings, summary
-        self._clock = Clock(settings, self._all_times)
-        self._parts: list[dict[str, Coded]] = []
-        self._facts: list[pa.Table] = []
-        self._too_varied: set[str] = set()
+        self._time_parser = TimeParser(settings, self._all_times)
+        self._parts: list[dict[str, DictionaryColumn]] = []
+        self._metadata: list[pa.Table] = []
+        self._high_cardinality: set[str] = set()
         self._rows = 0
 
-    def read(self) -> Views:
+    def read(self) -> PageViews:
         sizes = [file.stat().st_size for file in self._files]
         times = [np.zeros(0, np.int64)]
         with tqdm(total=sum(sizes), bar_format=_PROGRESS, delay=1, leave=False) as bar:
             for file, size in zip(self._files, sizes, strict=True):
                 # Parts of an export can be empty, but then they have no header to recognise.
                 if size or len(sizes) == 1:
-                    with readable(file, self._settings.encoding, "data.encoding"):
+                    with explain_read_errors(file, self._settings.encoding, "data.encoding"):
                         times.append(self._read_file(file, bar))
-        self._summary.note(self._clock.notes)
+        self._summary.note(self._time_parser.notes)
         names = dict.fromkeys(["reader_id", "article_id", *(n for p in self._parts for n in p)])
         lengths = [len(part["reader_id"].codes) for part in self._parts]
         columns = {
-            name: self._join(name, lengths) for name in names if name not in self._too_varied
+            name: self._join(name, lengths) for name in names if name not in self._high_cardinality
         }
-        for name in sorted(self._too_varied):
+        for name in sorted(self._high_cardinality):
             del self._summary.columns[name]
             self._summary.note([f"'{name}' was left out: it has too many values to be context."])
-        return Views(columns, np.concatenate(times))
+        return PageViews(columns, np.concatenate(times))
 
-    def article_facts(self) -> pd.DataFrame:
+    def article_metadata(self) -> pd.DataFrame:
         """What the log's own columns say about its articles."""
         empty = pa.table({"article_id": pa.array([], pa.string())})
-        facts = pa.concat_tables([empty, *self._facts], promote_options="default").to_pandas()
-        facts["article_id"] = facts["article_id"].map(plain_id).astype("str")
-        return facts.where(facts != "").groupby("article_id", sort=False).first()
+        metadata = pa.concat_tables([empty, *self._metadata], promote_options="default").to_pandas()
+        metadata["article_id"] = metadata["article_id"].map(plain_id).astype("str")
+        return metadata.where(metadata != "").groupby("article_id", sort=False).first()
 
-    def _join(self, name: str, lengths: list[int]) -> Coded:
-        blanks = (Coded(np.zeros(length, np.uint8), pa.array([""])) for length in lengths)
-        return Coded.join(
+    def _join(self, name: str, lengths: list[int]) -> DictionaryColumn:
+        blanks = (
+            DictionaryColumn(np.zeros(length, np.uint8), pa.array([""])) for length in lengths
+        )
+        return DictionaryColumn.concat(
             [p.pop(name, blank) for p, blank in zip(self._parts, blanks, strict=True)]
         )
 
-    def _open(self, file: Path) -> tuple[Table, Layout]:
+    def _open(self, file: Path) -> tuple[SourceTable, Layout]:
         known = CLICK_NAMES | name_keys(filter(None, self._settings.columns.values()))
         table = open_table(file, known, self._settings.encoding)
         return table, recognise(table, self._settings.columns)
@@ -126,17 +130,17 @@ class LogReader:
         roles = sorted(layout.roles, key=lambda role: role == "url")  # last, as examples are cut
         columns = list(dict.fromkeys(column for role in roles for column in layout.roles[role]))
         start, size, rows = bar.n, file.stat().st_size, 0
-        parts = [Times(np.zeros(0, np.int64), np.zeros(0, bool))]
+        parts = [ParsedTimes(np.zeros(0, np.int64), np.zeros(0, bool))]
         for batch in table.batches(columns):
             rows += len(batch[columns[0]])
-            parts.append(self._read_batch(LogRows(batch, table, layout, self._summary)))
+            parts.append(self._read_batch(LogBatch(batch, table, layout, self._summary)))
             self._rows += len(parts[-1].values)
             check_size(self._rows)
             bar.update(start + int(table.progress * size) - bar.n)
-        if table.damaged > max(1, MOST_DAMAGED_SHARE * rows):
-            table.refuse_damage()
+        if table.damaged > max(1, MAX_DAMAGED_SHARE * rows):
+            table.raise_if_damaged()
         self._summary.drop("damaged row", table.damaged, table.damaged_example)
-        times = Times(*map(np.concatenate, zip(*parts, strict=True)))
+        times = ParsedTimes(*map(np.concatenate, zip(*parts, strict=True)))
         if len(times.values) > 1 and not (times.values % DAY).any():
             raise CitydeskError(
                 f"'{shown['time']}' in {file.name} holds days, with no time of day. "
@@ -146,23 +150,23 @@ class LogReader:
         self._summary.note(notes)
         return values
 
-    def _read_batch(self, rows: LogRows) -> Times:
+    def _read_batch(self, rows: LogBatch) -> ParsedTimes:
         rows.drop_all_but_page_views()
-        times = self._clock.read(rows.time(), rows.table)
+        times = self._time_parser.parse(rows.time(), rows.table)
         kept = rows.drop(
             {"no time": times.values == NEVER, "unreadable time": times.values == UNREADABLE}
         )
-        part = {name: rows.coded(name) for name in ("reader_id", "article_id")}
+        part = {name: rows.column(name) for name in ("reader_id", "article_id")}
         named = ("region", "device", REFERRER, *self._settings.columns)
         for name in rows.layout.roles:
-            if name not in (*ROW_ROLES, *ARTICLE_ROLES, *self._too_varied):
-                part[name] = _context(name, rows.coded(name))
+            if name not in (*ROW_ROLES, *ARTICLE_ROLES, *self._high_cardinality):
+                part[name] = _context(name, rows.column(name))
                 is_named = rows.layout.is_export or name in named
-                if not is_named and len(part[name].names) > MOST_CONTEXT_VALUES:
-                    self._too_varied.add(name)
+                if not is_named and len(part[name].names) > MAX_CONTEXT_VALUES:
+                    self._high_cardinality.add(name)
         self._parts.append(part)
-        self._facts.extend(rows.article_facts())
-        return Times(times.values[kept], times.zoneless[kept])
+        self._metadata.extend(rows.article_metadata())
+        return ParsedTimes(times.values[kept], times.is_naive[kept])
 
     def _all_times(self) -> Iterator[pa.Array]:
         for file in filter(lambda file: file.stat().st_size, self._files):

@@ -1,4 +1,4 @@
-"""One question to an OpenAI-compatible server."""
+"""A client for an OpenAI-compatible chat server."""
 
 import os
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import openai
 
 from citydesk.errors import CitydeskError
-from citydesk.labels.answers import LABELS, Answer, outcome_of
+from citydesk.labels.answers import LABELS, LLMAnswer, outcome_of
 from citydesk.labels.settings import KEY_VARIABLE, LLMSettings
 
 REASONING_TOKENS = 2048
@@ -25,15 +25,15 @@ RESPONSE_FORMAT = {
 }
 
 
-class Unanswered(Exception):
-    """The server failed on this question, after every retry. Another may still succeed."""
+class RequestFailed(Exception):
+    """The server failed on this request, after every retry. Another may still succeed."""
 
 
-class Rejected(Exception):
-    """The server will not take this question, for its length or its content."""
+class RequestRejected(Exception):
+    """The server will not take this request, for its length or its content."""
 
 
-class Server:
+class ChatClient:
     def __init__(self, settings: LLMSettings) -> None:
         self.settings = settings
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
@@ -56,29 +56,29 @@ class Server:
     def close(self) -> None:
         self._client.close()
 
-    def ask(self, question: str) -> Answer:
+    def ask(self, prompt: str) -> LLMAnswer:
         while True:
             options = dict(self._options)
             try:
                 return self._read(
                     self._client.chat.completions.create(
                         model=str(self.settings.model),
-                        messages=[{"role": "user", "content": question}],
+                        messages=[{"role": "user", "content": prompt}],
                         **options,
                     )
                 )
             except openai.APIStatusError as error:
                 if not self._drop_refused_option(error, options):
-                    raise self._explained(error) from None
+                    raise self._translate(error) from None
             except openai.APITimeoutError:
                 seconds = self.settings.timeout_seconds
-                raise Unanswered(f"no answer in {seconds:g} s (timeout_seconds)") from None
+                raise RequestFailed(f"no answer in {seconds:g} s (timeout_seconds)") from None
             except openai.APIConnectionError:
-                raise Unanswered("no connection") from None
+                raise RequestFailed("no connection") from None
             except (AttributeError, LookupError, TypeError, ValueError):
-                raise Unanswered("its reply was no chat completion") from None
+                raise RequestFailed("its reply was no chat completion") from None
 
-    def _read(self, completion: Any) -> Answer:
+    def _read(self, completion: Any) -> LLMAnswer:
         choice, usage = completion.choices[0], completion.usage
         read = (usage and usage.prompt_tokens) or 0
         written = (usage and usage.completion_tokens) or 0
@@ -86,7 +86,8 @@ class Server:
         outcome = outcome_of(message.content, choice.finish_reason, message.refusal)
         if read >= self.settings.context_tokens:  # Ollama cuts a prompt and says nothing
             outcome = "cut"
-        return Answer(outcome, self._safe(message.content or message.refusal or ""), read, written)
+        excerpt = self._redact(message.content or message.refusal or "")
+        return LLMAnswer(outcome, excerpt, read, written)
 
     def _drop_refused_option(self, error: openai.APIStatusError, sent: dict[str, Any]) -> bool:
         """Reasoning models refuse temperature and max_tokens, and some servers a schema."""
@@ -101,20 +102,20 @@ class Server:
                 return True
         return False
 
-    def _explained(self, error: openai.APIStatusError) -> Exception:
+    def _translate(self, error: openai.APIStatusError) -> Exception:
         url, model, status = self.settings.url, self.settings.model, error.status_code
         detail = error.body.get("message") if isinstance(error.body, dict) else error.body
-        said = f"{status}: {self._safe(str(detail or error.message))}"
+        reason = f"{status}: {self._redact(str(detail or error.message))}"
         if status in (401, 403):
-            return CitydeskError(f"{url} refused the key ({said}). Set {KEY_VARIABLE} to yours.")
+            return CitydeskError(f"{url} refused the key ({reason}). Set {KEY_VARIABLE} to yours.")
         if status in (404, 405):
             return CitydeskError(
-                f"{url} does not serve the model {model!r} ({said}). "
+                f"{url} does not serve the model {model!r} ({reason}). "
                 "Check its name, and the address, which usually ends in /v1."
             )
-        return Rejected(said) if status in (400, 413, 422) else Unanswered(said)
+        return RequestRejected(reason) if status in (400, 413, 422) else RequestFailed(reason)
 
-    def _safe(self, text: str) -> str:
+    def _redact(self, text: str) -> str:
         """One short line. Some servers repeat the key in their complaint."""
         hidden = text.replace(self._key, "***") if self._key else text
         return " ".join(hidden.split())[:160]

@@ -27,7 +27,7 @@ _ZONE_HOURS = {
 }
 
 
-def midnight(text: str, day_first: Callable[[str], bool]) -> int:
+def parse_date(text: str, day_first: Callable[[str], bool]) -> int:
     """The start of a date in lower case, or NEVER. `day_first` is asked about 03/04/2026."""
     year, month, day = _date_parts(_FILLER.sub("", text).strip(" ,"), day_first)
     if year < 100:
@@ -63,7 +63,7 @@ def shows_day_first(text: str) -> bool | None:
     return int(match[1]) > 12
 
 
-def zone_offset(text: str) -> int:
+def parse_offset(text: str) -> int:
     """How far a zone in lower case is ahead of UTC, or NEVER. No zone is 0."""
     if not text or text in _ZONE_HOURS:
         return _ZONE_HOURS.get(text, 0) * HOUR

@@ -9,19 +9,19 @@ from citydesk.ingest.formats.delimited import DelimitedTable
 from citydesk.ingest.formats.excel import ExcelTable
 from citydesk.ingest.formats.jsonlines import JsonTable
 from citydesk.ingest.formats.parquet import ParquetTable
-from citydesk.ingest.formats.table import ZIP, Table, empty, open_bytes
+from citydesk.ingest.formats.table import ZIP, SourceTable, empty_file_error, open_bytes
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}  # Excel's and OpenDocument's
 
 
-def open_table(path: Path, known: frozenset[str], encoding: str) -> Table:
+def open_table(path: Path, known: frozenset[str], encoding: str) -> SourceTable:
     """`known` holds the column names by which a header is found."""
     if _is_workbook(path):
         return ExcelTable(path, known)
     start = _start(path)
     if not start:
-        raise empty(path)
+        raise empty_file_error(path)
     if start.startswith(b"PAR1"):
         return ParquetTable(path)
     if start.startswith(b"<"):

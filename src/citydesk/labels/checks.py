@@ -5,12 +5,12 @@ from collections import Counter
 import numpy as np
 
 from citydesk.errors import CitydeskError
-from citydesk.labels.answers import Answer
-from citydesk.labels.quality import Agreement, Labels, fewest_of_a_kind
+from citydesk.labels.answers import LLMAnswer
+from citydesk.labels.quality import Agreement, Labels, minority_count
 from citydesk.labels.settings import LLMSettings
 
-LEAST_ANSWERS = 20
-LEAST_OF_A_KIND = 10  # editors' labels, before chance can be told from skill
+MIN_ANSWERS = 20
+MIN_PER_CLASS = 10  # editors' labels, before chance can be told from skill
 REMEDY = "Use a larger model, or check labels.home and the prompt."
 UNUSABLE_REMEDIES = {
     "cut": "Raise labels.llm.max_tokens, or set labels.llm.reasoning_effort to none.",
@@ -18,10 +18,10 @@ UNUSABLE_REMEDIES = {
 }
 
 
-def check_answers(answers: list[Answer], editors: Labels, settings: LLMSettings) -> None:
+def check_answers(answers: list[LLMAnswer], editors: Labels, settings: LLMSettings) -> None:
     labels = np.array([answer.label for answer in answers], dtype=object)
     given = labels != ""
-    mostly_unusable = len(answers) >= LEAST_ANSWERS and given.mean() < 0.5
+    mostly_unusable = len(answers) >= MIN_ANSWERS and given.mean() < 0.5
     if mostly_unusable or (len(answers) > 2 and not given.any()):
         outcome, count = Counter(a.outcome for a in answers if not a.label).most_common(1)[0]
         example = next(answer.excerpt for answer in answers if answer.outcome == outcome)
@@ -29,7 +29,7 @@ def check_answers(answers: list[Answer], editors: Labels, settings: LLMSettings)
             f"{settings.model} gave no label for {(~given).sum():,} of {len(answers):,} articles "
             f"({count:,} {outcome}, such as {example!r}). {UNUSABLE_REMEDIES.get(outcome, REMEDY)}"
         )
-    if given.sum() >= LEAST_ANSWERS:
+    if given.sum() >= MIN_ANSWERS:
         label, count = Counter(labels[given]).most_common(1)[0]
         if count / given.sum() > settings.max_same_share:
             raise CitydeskError(
@@ -38,7 +38,7 @@ def check_answers(answers: list[Answer], editors: Labels, settings: LLMSettings)
                 "labels.llm.max_same_share to 1."
             )
     agreement = Agreement.between(editors[given], labels[given])
-    if fewest_of_a_kind(editors[given]) >= LEAST_OF_A_KIND and not agreement.beats_chance:
+    if minority_count(editors[given]) >= MIN_PER_CLASS and not agreement.beats_chance:
         raise CitydeskError(
             f"{settings.model} agrees with the editors no better than chance: balanced accuracy "
             f"{agreement.balanced_accuracy:.2f} on {agreement.counts.sum():,} articles. {REMEDY}"

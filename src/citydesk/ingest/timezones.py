@@ -5,12 +5,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from citydesk.data.tables import DAY, HOUR, MINUTE, NEVER
-from citydesk.ingest.times import Times
+from citydesk.ingest.times import ParsedTimes
 
 
-def to_utc(times: Times, zone: str | None) -> tuple[NDArray[np.int64], list[str]]:
+def to_utc(times: ParsedTimes, zone: str | None) -> tuple[NDArray[np.int64], list[str]]:
     """The times, which must be in the file's order, and a note on each thing assumed."""
-    local = times.zoneless & (times.values < NEVER)
+    local = times.is_naive & (times.values < NEVER)
     if not local.any() or zone == "UTC":
         return times.values, []
     if zone is None:

@@ -12,14 +12,14 @@ from citydesk.labels.quality import Agreement
 from citydesk.labels.settings import STEPS, Step
 
 FORMAT = 1
-SURE = 0.75
+CONFIDENT = 0.75
 
 
 @dataclass(frozen=True)
-class Labelling:
+class LabelResult:
     articles: pd.DataFrame  # with locality and locality_source
     labeller: Labeller
-    chances: np.ndarray  # the classifier's chance of local, or NaN
+    probabilities: np.ndarray  # the classifier's chance of local, or NaN
     quality: dict[Step, Agreement]
     llm: dict[str, Any] | None
     notes: list[str]
@@ -32,11 +32,12 @@ class Labelling:
     def doubtful(self, clicks: pd.Series | None = None) -> pd.DataFrame:
         """The most read articles whose label is missing or shaky. `clicks` counts them by id."""
         table, source = self.articles, self.articles["locality_source"]
-        support = np.where(table["locality"] == "local", self.chances, 1 - self.chances)
+        support = np.where(table["locality"] == "local", self.probabilities, 1 - self.probabilities)
         doubts = {
             "no label": source == "",
-            "the classifier is unsure": (source == "classifier") & (support < SURE),
-            "the classifier disagrees": source.isin(["keywords", "llm"]) & (support < 1 - SURE),
+            "the classifier is unsure": (source == "classifier") & (support < CONFIDENT),
+            "the classifier disagrees": source.isin(["keywords", "llm"])
+            & (support < 1 - CONFIDENT),
         }
         listed = table[["article_id", "title", "url"]].assign(
             clicks=0 if clicks is None else table["article_id"].map(clicks).fillna(0).astype(int),

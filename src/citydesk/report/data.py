@@ -1,4 +1,4 @@
-"""Everything that the report says, as the pipeline and the registry left it."""
+"""Everything that the report shows, as the pipeline and the registry left it."""
 
 import json
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from citydesk.errors import CitydeskError
 from citydesk.hashing import digest
 from citydesk.ingest.spreadsheet import read_csv
 from citydesk.project.folder import Project
-from citydesk.report.champions import Champions
+from citydesk.report.champions import ChampionHistory
 from citydesk.tracking.records import Record, read_records
 from citydesk.tracking.registry import Registry
 
@@ -25,8 +25,8 @@ TEXT = {
 
 
 @dataclass(frozen=True)
-class Facts:
-    board: dict[str, Row]  # by model, best first. This and the slices are of the test window
+class ReportData:
+    leaderboard: dict[str, Row]  # by model, best first. This and the slices are of the test window
     slices: list[Row]
     insights: dict[str, Any]
     validation: dict[str, Any]
@@ -35,7 +35,7 @@ class Facts:
     searches: list[Record]
     fusion_study: list[Row]
     locality_study: list[Row]
-    champions: Champions
+    champions: ChampionHistory
 
     @classmethod
     def read(cls, project: Project, registry: Registry) -> Self:
@@ -49,10 +49,10 @@ class Facts:
                     "Use `citydesk run`, which ends with the report."
                 )
         _require_finished(project)
-        board = sorted(_tested(project.leaderboard), key=lambda row: -row["mrr_at_10"])
+        leaderboard = sorted(_test_rows(project.leaderboard), key=lambda row: -row["mrr_at_10"])
         return cls(
-            board={row["model"]: row for row in board},
-            slices=_tested(project.slices),
+            leaderboard={row["model"]: row for row in leaderboard},
+            slices=_test_rows(project.slices),
             insights=json.loads(project.insights.read_bytes()),
             validation=json.loads(project.validation.read_bytes()),
             labels=json.loads(labels.read_bytes()),
@@ -60,7 +60,7 @@ class Facts:
             searches=read_records(project, "tune"),
             fusion_study=_rows(project.reports / "study-fusion-ablation.csv"),
             locality_study=_rows(project.reports / "study-locality-verdicts.csv"),
-            champions=Champions.read(project, registry),
+            champions=ChampionHistory.read(project, registry),
         )
 
     @property
@@ -95,7 +95,7 @@ def _require_finished(project: Project) -> None:
         )
 
 
-def _tested(path: Path) -> list[Row]:
+def _test_rows(path: Path) -> list[Row]:
     return [row for row in _rows(path) if row["window"] == "test"]
 
 

@@ -9,45 +9,47 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from citydesk.errors import CitydeskError
-from citydesk.ingest.coded import Coded
+from citydesk.ingest.dictionary import DictionaryColumn
 from citydesk.ingest.formats.nested import PARAMETERS, page_in_json
 from citydesk.ingest.formats.table import (
-    Batch,
-    Table,
-    as_text,
+    ColumnBatch,
+    SourceTable,
     name_key,
     shorten,
-    without_points,
+    strip_float_suffix,
+    text_array,
 )
 from citydesk.ingest.layouts import ARTICLE_ROLES, Layout, name_keys
-from citydesk.ingest.summary import Summary
+from citydesk.ingest.summary import ClickSummary
 
-MOST_CLICK_FIELD_LENGTH = 10_000
+MAX_CLICK_FIELD_LENGTH = 10_000
 
 _NULLS = pa.array(["NULL", "null", "\\N", "(not set)"])
 _REASONS = {"event": "not a page view", "parameter": "another parameter of a page view"}
 
 
-class LogRows:
-    def __init__(self, batch: Batch, table: Table, layout: Layout, summary: Summary) -> None:
+class LogBatch:
+    def __init__(
+        self, batch: ColumnBatch, table: SourceTable, layout: Layout, summary: ClickSummary
+    ) -> None:
         self.table, self.layout = table, layout
         self._batch, self._summary = batch, summary
-        self._coded: dict[str, Coded] = {}
+        self._encoded: dict[str, DictionaryColumn] = {}
         if PARAMETERS in layout.roles.get("url", ()):
             batch[PARAMETERS] = page_in_json(batch[PARAMETERS].cast(pa.string()))
 
-    def coded(self, role: str) -> Coded:
+    def column(self, role: str) -> DictionaryColumn:
         """A role's text, from the first of its columns that is filled."""
-        if role not in self._coded:
+        if role not in self._encoded:
             columns = self._columns(role)
             if len(columns) == 1 and not pa.types.is_nested(self._batch[columns[0]].type):
-                distinct = Coded.of(self._batch[columns[0]])
-                self._coded[role] = Coded(distinct.codes, self._text(distinct.names))
+                distinct = DictionaryColumn.encode(self._batch[columns[0]])
+                self._encoded[role] = DictionaryColumn(distinct.codes, self._text(distinct.names))
             else:
-                self._coded[role] = Coded.of(self._first_filled(columns))
+                self._encoded[role] = DictionaryColumn.encode(self._first_filled(columns))
             if role in ("reader_id", "article_id"):
-                self._check_ids(columns[0], self._coded[role].names)
-        return self._coded[role]
+                self._check_ids(columns[0], self._encoded[role].names)
+        return self._encoded[role]
 
     def time(self) -> pa.Array:
         columns, date = self._columns("time"), self._columns("date")
@@ -62,24 +64,24 @@ class LogRows:
         return pc.if_else(pc.match_substring_regex(text, r"^\d\d?:\d\d"), joined, text)
 
     def drop_all_but_page_views(self) -> None:
-        reader, article = self.coded("reader_id"), self.coded("article_id")
-        no_reader, no_article = (c.where(pc.equal(c.names, "")) for c in (reader, article))
+        reader, article = self.column("reader_id"), self.column("article_id")
+        no_reader, no_article = (c.mask(pc.equal(c.names, "")) for c in (reader, article))
         # Joining exports with `cat` leaves their headers in the middle.
-        is_header = reader.where(pc.equal(reader.names, self._columns("reader_id")[0]))
+        is_header = reader.mask(pc.equal(reader.names, self._columns("reader_id")[0]))
         is_empty = no_reader & no_article
         if is_empty.any():
             is_empty &= np.asarray(pc.equal(self._first_filled(list(self._batch)), ""))
         reasons = {"empty row": is_empty, "repeated header": is_header}
         for role in self.layout.keep:
             if role in self.layout.roles:
-                values, wanted = self.coded(role), name_keys(self.layout.keep[role])
+                values, wanted = self.column(role), name_keys(self.layout.keep[role])
                 others = [name_key(name) not in wanted for name in values.names.to_pylist()]
-                reasons[_REASONS[role]] = values.where(others)
+                reasons[_REASONS[role]] = values.mask(others)
         self.drop(reasons | {"no reader id": no_reader, "no article or URL": no_article})
 
     def drop(self, reasons: Mapping[str, NDArray[np.bool_]]) -> NDArray[np.bool_]:
         """Count each row under its first reason. Returns which rows are left."""
-        kept = np.ones(len(self.coded("reader_id").codes), bool)
+        kept = np.ones(len(self.column("reader_id").codes), bool)
         for reason, rows in reasons.items():
             if (dropped := rows & kept).any():
                 row = int(dropped.argmax())
@@ -90,27 +92,27 @@ class LogRows:
                 kept &= ~rows
         if not kept.all():
             self._batch = {name: cells.filter(kept) for name, cells in self._batch.items()}
-            self._coded = {role: coded.take(kept) for role, coded in self._coded.items()}
+            self._encoded = {role: column.take(kept) for role, column in self._encoded.items()}
         return kept
 
-    def article_facts(self) -> Iterator[pa.Table]:
+    def article_metadata(self) -> Iterator[pa.Table]:
         """The first row of each article, if the log has columns that describe articles."""
         roles = [
             r for r in ARTICLE_ROLES if self._columns(r) not in ((), self._columns("article_id"))
         ]
         if roles:
-            article = self.coded("article_id")
+            article = self.column("article_id")
             codes, rows = np.unique(article.codes, return_index=True)
-            facts = {r: self._text(self._batch[self._columns(r)[0]].take(rows)) for r in roles}
-            yield pa.table({"article_id": article.names.take(codes), **facts})
+            metadata = {r: self._text(self._batch[self._columns(r)[0]].take(rows)) for r in roles}
+            yield pa.table({"article_id": article.names.take(codes), **metadata})
 
     def _columns(self, role: str) -> tuple[str, ...]:
         roles = self.layout.roles
         return roles.get(role, ()) + (roles.get("url", ()) if role == "article_id" else ())
 
     def _text(self, values: pa.Array) -> pa.Array:
-        text = pc.utf8_trim_whitespace(as_text(values, self.table.path, MOST_CLICK_FIELD_LENGTH))
-        text = without_points(text)
+        text = pc.utf8_trim_whitespace(text_array(values, self.table.path, MAX_CLICK_FIELD_LENGTH))
+        text = strip_float_suffix(text)
         return pc.if_else(pc.is_in(text, _NULLS), "", text) if self.layout.is_export else text
 
     def _first_filled(self, columns: Sequence[str]) -> pa.Array:
