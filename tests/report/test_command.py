@@ -66,7 +66,7 @@ def test_it_follows_a_promotion_and_a_rollback_by_hand(own_project, registry, re
 
 
 @pytest.mark.parametrize(
-    ("accident", "said"),
+    ("accident", "text"),
     [
         (lambda project: project.leaderboard.unlink(), "no reports/leaderboard.csv"),
         (lambda project: project.clicks.write_bytes(b"newer"), "did not finish"),

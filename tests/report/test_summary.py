@@ -29,7 +29,7 @@ def with_champion(data, from_this_run, **champion):
 
 
 @pytest.mark.parametrize(
-    ("gain", "said"),
+    ("gain", "text"),
     [
         ((1.24, 1.2, 1.3), "24% higher than “trending now”, a clear lead (95% interval: +20% to"),
         ((1.03, 0.98, 1.08), "3% higher than “trending now”, but the difference could be chance"),

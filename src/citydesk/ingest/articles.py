@@ -8,6 +8,7 @@ import pandas as pd
 from citydesk.data.tables import ARTICLE_COLUMNS, complete_articles
 from citydesk.data.urls import plain_id
 from citydesk.errors import CitydeskError
+from citydesk.ingest import feeds, web, wordpress
 from citydesk.ingest.article_tables import publication_times, read_table
 from citydesk.ingest.formats.detection import is_markup
 from citydesk.ingest.formats.table import Origin, explain_read_errors, open_bytes
@@ -45,27 +46,18 @@ def poll_articles(
     With a project's `root`, a feed's articles are also kept for the next training.
     """
     found = load_articles(source, settings, root or _HERE, newest_only=True)
-    if root:
-        keep_for_later(found, source, root)
+    if root and found.is_feed:
+        feeds.update_archive(found.published, source, root)
     articles = found.published
     filled = (articles.notna() & (articles != "")).any()
     return articles.loc[:, filled | articles.columns.isin(["article_id", "url"])]
 
 
-def keep_for_later(found: ArticleList, source: str, root: Path) -> None:
-    """A feed holds only the newest articles, so the project keeps all that it has seen."""
-    if found.is_feed:
-        from citydesk.ingest.feeds import update_archive
-
-        update_archive(found.published, source, root)
-
-
 def with_archived(found: ArticleList, source: str, root: Path) -> ArticleList:
+    """A feed holds only the newest articles, so the project keeps all that it has seen."""
     if not found.is_feed:
         return found
-    from citydesk.ingest.feeds import merge_with_archive
-
-    articles = merge_with_archive(found.published, source, root)
+    articles = feeds.merge_with_archive(found.published, source, root)
     found.summary.articles = len(articles)
     found.summary.span(articles["published_at"])
     return found._replace(published=articles)
@@ -91,8 +83,6 @@ def _read_file(path: Path, settings: SourceSettings, summary: ArticleSummary) ->
     with explain_read_errors(path, settings.article_encoding, "data.article_encoding"):
         if not is_markup(path):
             return read_table(path, settings, summary)
-        from citydesk.ingest import feeds, web
-
         with open_bytes(path) as (stream, _):
             content = stream.read(web.MAX_FEED_BYTES + 1)
     if len(content) > web.MAX_FEED_BYTES:
@@ -103,17 +93,14 @@ def _read_file(path: Path, settings: SourceSettings, summary: ArticleSummary) ->
 def _read_address(
     address: str, settings: SourceSettings, summary: ArticleSummary, newest_only: bool
 ) -> pd.DataFrame:
-    from citydesk.ingest import feeds, web, wordpress
-
     with web.connect() as client:
         if not wordpress.is_api(address):
             content, response = web.fetch(client, address)
             api = response.links.get(wordpress.API_RELATION, {}).get("url", "")
             # A WordPress feed links to the API too, but then the feed is what was asked for.
             if not (wordpress.is_api(api) and "html" in response.headers.get("Content-Type", "")):
-                rows = feeds.parse_feed(
-                    content, web.redact_url(address), summary, web.redact_url(response.url)
-                )
+                name, base = web.redact_url(address), web.redact_url(response.url)
+                rows = feeds.parse_feed(content, name, summary, base)
                 return _parse_dates(rows, Path("the feed"), settings, summary)
             address = api
         summary.add_file("WordPress", {})
@@ -156,9 +143,7 @@ def _clean_articles(rows: pd.DataFrame, summary: ArticleSummary) -> ArticleList:
     unpublished = rows.loc[is_hidden, ["article_id", "url"]]
     published = complete_articles(drop(is_hidden, "not published").drop(columns="status"))
     _unify_spellings(published)
-    summary.rows_kept = summary.articles = len(published)
-    summary.span(published["published_at"])
-    found = ArticleList(published, unpublished, summary)
+    found = ArticleList(published, unpublished, summary.count(published))
     if published.empty and not found.is_feed:
         raise CitydeskError(
             f"The {summary.format} holds no published article with an id or a URL. "

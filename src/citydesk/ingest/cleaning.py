@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from citydesk.data.arrays import Array
 from citydesk.data.tables import MINUTE, latest_credible, timestamps
 from citydesk.ingest.layouts import ORDER_ROLES
 from citydesk.ingest.page_views import PageViews
@@ -69,9 +70,7 @@ def _bots(views: PageViews) -> NDArray[np.bool_]:
     return is_bot[readers.codes]
 
 
-def _by_reader(
-    views: PageViews,
-) -> tuple[NDArray[np.integer], NDArray[np.integer], NDArray[np.int64]]:
+def _by_reader(views: PageViews) -> tuple[Array, Array, Array]:
     """Rows, readers and times, with each reader's views together and still in order."""
     reader = views.columns["reader_id"].codes
     keys = reader.astype(np.int64) << 32

@@ -21,9 +21,8 @@ class DictionaryColumn(NamedTuple):
         if pa.types.is_dictionary(values.type):
             values = values.dictionary_decode()
         encoded = values.dictionary_encode(null_encoding="encode")
-        return DictionaryColumn(
-            _downcast(encoded.indices.to_numpy(), len(encoded.dictionary)), encoded.dictionary
-        )
+        names = encoded.dictionary
+        return DictionaryColumn(_downcast(encoded.indices.to_numpy(), len(names)), names)
 
     @staticmethod
     def concat(parts: Sequence["DictionaryColumn"]) -> "DictionaryColumn":

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from numpy.typing import NDArray
 
+from citydesk.data.arrays import Array
 from citydesk.data.tables import NEVER, complete_articles
 from citydesk.errors import CitydeskError
 from citydesk.ingest.articles import ArticleList
@@ -48,9 +48,7 @@ def read_articles(path: Path) -> ArticleList:
     articles = complete_articles(pa.table(rows).to_pandas())
     articles["subcategory"] = articles["subcategory"].str.replace(r"\|.*", "", regex=True)
     summary = ArticleSummary(format="EB-NeRD", files=1, columns=columns)
-    summary.rows_kept = summary.articles = len(articles)
-    summary.span(articles["published_at"])
-    return ArticleList(articles, articles[:0], summary)
+    return ArticleList(articles, articles[:0], summary.count(articles))
 
 
 def read_histories(paths: Sequence[Path], summary: ClickSummary) -> PageViews:
@@ -81,9 +79,7 @@ def read_histories(paths: Sequence[Path], summary: ClickSummary) -> PageViews:
     return views.take(~is_incomplete)
 
 
-def _history_parts(
-    path: Path,
-) -> Iterator[tuple[DictionaryColumn, DictionaryColumn, NDArray[np.int64]]]:
+def _history_parts(path: Path) -> Iterator[tuple[DictionaryColumn, DictionaryColumn, Array]]:
     columns = list(_HISTORY_COLUMNS.values())
     with _open(path, columns) as file:
         for batch in file.iter_batches(_BATCH_READERS, columns=columns):
@@ -94,13 +90,11 @@ def _history_parts(
                     f"{path} has a reader with more times than articles, or fewer. "
                     "Download EB-NeRD again."
                 )
+            rows = np.repeat(np.arange(len(batch), dtype=np.uint16), lengths)
             read = DictionaryColumn.encode(articles.flatten())
             micro = times.flatten().cast(pa.timestamp("us"), safe=False).cast(pa.int64())
             yield (
-                DictionaryColumn(
-                    np.repeat(np.arange(len(batch), dtype=np.uint16), lengths),
-                    text_array(readers, path),
-                ),
+                DictionaryColumn(rows, text_array(readers, path)),
                 DictionaryColumn(read.codes, text_array(read.names, path)),
                 pc.fill_null(micro, NEVER).to_numpy(),
             )

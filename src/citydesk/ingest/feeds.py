@@ -22,11 +22,7 @@ ARCHIVE_VERSION = 1
 def parse_feed(content: bytes, name: str, summary: ArticleSummary, base: str = "") -> pd.DataFrame:
     """`base` is the feed's address, which completes relative links."""
     # Given bytes, feedparser would try them as a file name. We strip the markup ourselves.
-    feed = feedparser.parse(
-        io.BytesIO(content),
-        sanitize_html=False,
-        resolve_relative_uris=False,
-    )
+    feed = feedparser.parse(io.BytesIO(content), sanitize_html=False, resolve_relative_uris=False)
     if not feed.get("version"):
         raise CitydeskError(
             f"{name} is not an RSS or Atom feed. "

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from citydesk.errors import CitydeskError
-from citydesk.ingest import ebnerd
-from citydesk.ingest.articles import ArticleList, keep_for_later, load_articles, with_archived
+from citydesk.ingest import ebnerd, feeds
+from citydesk.ingest.articles import ArticleList, load_articles, with_archived
 from citydesk.ingest.cleaning import as_clicks, clean
 from citydesk.ingest.matching import all_articles, check_found, resolve_article_ids
 from citydesk.ingest.page_views import ClickLogParser, PageViews
@@ -55,8 +55,9 @@ def _ingest_files(settings: SourceSettings, root: Path, keep_feed: bool) -> Inge
     views = resolve_article_ids(views, metadata, source, settings, summary)
     clicks = _finish(clean(views, summary), source, summary)
     articles = all_articles(clicks, metadata, source, settings, summary)
-    if settings.articles and keep_feed:  # last, so that refused files leave nothing behind
-        keep_for_later(newest, settings.articles, root)
+    if settings.articles and keep_feed and newest.is_feed:
+        # Last, so that refused files leave nothing behind.
+        feeds.update_archive(newest.published, settings.articles, root)
     return IngestResult(clicks, articles, summary)
 
 

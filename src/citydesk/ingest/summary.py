@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, Self
+from typing import Self
 
 import pandas as pd
 from pydantic import BaseModel, computed_field
@@ -31,6 +31,7 @@ class SourceSummary(BaseModel):
     first: datetime | None = None
     last: datetime | None = None
     notes: list[str] = []
+    readers: int = 0
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -75,20 +76,18 @@ class SourceSummary(BaseModel):
 
 
 class ArticleSummary(SourceSummary):
-    readers: int = 0
+    def count(self, articles: pd.DataFrame) -> Self:
+        self.rows_kept = self.articles = len(articles)
+        self.span(articles["published_at"])
+        return self
 
     def __str__(self) -> str:
         return "\n".join(self.lines("Articles", f"{self.articles:,} articles"))
 
 
 class ClickSummary(SourceSummary):
-    readers: int = 0
     clicks_with_article: int | None = None  # None without an article source
     article_source: ArticleSummary | None = None
-
-    @classmethod
-    def of_clicks(cls, clicks: pd.DataFrame, **fields: Any) -> Self:
-        return cls(**fields).count(clicks)
 
     def count(self, clicks: pd.DataFrame) -> Self:
         self.rows_kept = len(clicks)

@@ -37,7 +37,7 @@ _WRITTEN = (
 
 class ParsedTimes(NamedTuple):
     values: NDArray[np.int64]  # NEVER where missing, UNREADABLE where not understood
-    is_naive: NDArray[np.bool_]
+    is_naive: NDArray[np.bool_]  # written with no zone
 
 
 class TimeParser:
@@ -74,9 +74,8 @@ class TimeParser:
             with suppress(pa.ArrowInvalid):
                 iso[:1].cast(kind)
                 cast = iso.cast(kind)
-                times = (
-                    _from_epochs(cast.to_numpy()) if kind == pa.int64() else _from_timestamps(cast)
-                )
+                is_epoch = kind == pa.int64()
+                times = _from_epochs(cast.to_numpy()) if is_epoch else _from_timestamps(cast)
                 if (times.values != UNREADABLE).all():
                     return times
         distinct = pc.utf8_lower(text).dictionary_encode()
@@ -108,9 +107,8 @@ class TimeParser:
         hour = np.where(halves < 0, hour, hour % 12 + halves)
         fraction = _number(pc.utf8_rpad(parts.field("fraction"), 6, "0"))
         values = days + hour * HOUR + minute * MINUTE + second * SECOND + fraction - offsets
-        return ParsedTimes(
-            np.where(valid, values, UNREADABLE), _mask(pc.equal(parts.field("zone"), ""))
-        )
+        is_naive = _mask(pc.equal(parts.field("zone"), ""))
+        return ParsedTimes(np.where(valid, values, UNREADABLE), is_naive)
 
     def _day_first(self, example: str) -> bool:
         if self._is_day_first is None:

@@ -7,7 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-LABELS = ("local", "nonlocal")
+import numpy as np
+
+from citydesk.labels.quality import Labels
+from citydesk.labels.settings import LABELS
+
 OUTCOMES = (*LABELS, "empty", "cut", "refused", "rambling")
 
 _WRAPPING = re.compile(r"\A\s*<think>.*?</think>|```(?:json)?", re.DOTALL)
@@ -25,6 +29,10 @@ class LLMAnswer(NamedTuple):
     @property
     def label(self) -> str:
         return self.outcome if self.outcome in LABELS else ""
+
+
+def labels_of(answers: list[LLMAnswer]) -> Labels:
+    return np.array([answer.label for answer in answers], dtype=object)
 
 
 def outcome_of(content: str | None, finish_reason: str | None, refusal: str | None = None) -> str:

@@ -1,25 +1,25 @@
 """Label a whole catalogue: run the steps in order, and measure each against the editors."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from citydesk.errors import CitydeskError
-from citydesk.labels.answers import LABELS
+from citydesk.labels.answers import labels_of
 from citydesk.labels.checks import check_answers
+from citydesk.labels.classifier import Classifier, fit
 from citydesk.labels.editors import editors_labels
+from citydesk.labels.features import tokenize
 from citydesk.labels.files import LabelFiles
+from citydesk.labels.gazetteer import place_terms
 from citydesk.labels.labeller import LabelAssignment, Labeller
 from citydesk.labels.llm import LLM
 from citydesk.labels.quality import Agreement, Labels, minority_count, no_labels
 from citydesk.labels.result import LabelResult
-from citydesk.labels.settings import LabelSettings, Step
+from citydesk.labels.settings import LABELS, LabelSettings, Step
 from citydesk.labels.terms import Term, TermMatcher
-
-if TYPE_CHECKING:
-    from citydesk.labels.classifier import Classifier
 
 MAX_MEASURED = 10_000  # articles with an editor's label that a step answers as a check
 MAX_EXAMPLES = 10_000
@@ -88,9 +88,10 @@ class _Chain(LabelAssignment):
         classes = [rows[np.argsort(by_keyword[rows], kind="stable")] for rows in classes]
         return np.concatenate([rows[: limit // 2] for rows in classes])
 
-    def _measure(self, step: Step, labels: Labels, rows: np.ndarray) -> None:
+    def _measure_and_assign(self, step: Step, labels: Labels, rows: np.ndarray) -> None:
         if (self.editors[rows] != "").any():
             self.quality[step] = Agreement.between(self.editors[rows], labels)
+        self.assign(step, labels, rows)
 
     def _ask_editors(self) -> Labels:
         """Their labels measure the other steps even when `steps` leaves them out."""
@@ -112,8 +113,6 @@ class _Chain(LabelAssignment):
                     "or list terms in labelling/keywords.csv."
                 )
             return self.files.terms
-        from citydesk.labels.gazetteer import place_terms
-
         sample = self.articles.iloc[self._sample(self.has_text, WORD_SAMPLE)]
         texts = sample["title"] + " " + sample["subtitle"] + " " + sample["body"].str[:1000]
         places = place_terms(home, self.settings.scope, keywords.radius_km, texts)
@@ -124,8 +123,7 @@ class _Chain(LabelAssignment):
         rows = np.union1d(self.unlabelled(), self._sample(self.editors != "", MAX_MEASURED))
         found = self.terms.label_articles(self.articles.iloc[rows], self.settings.keywords.fields)
         self.by_keywords[rows] = found
-        self._measure("keywords", found, rows)
-        self.assign("keywords", found, rows)
+        self._measure_and_assign("keywords", found, rows)
 
     def _connect(self, cache: Path | None) -> LLM | None:
         if "llm" in self.settings.steps and self.settings.llm.url:
@@ -147,12 +145,10 @@ class _Chain(LabelAssignment):
         for rows in [every[:first_check], every] if len(every) > first_check else [every]:
             answers = self.llm.answers(self.articles.iloc[rows])
             check_answers(answers, self.editors[rows], self.settings.llm)
-        found = np.array([answer.label for answer in answers], dtype=object)
-        self._measure("llm", found, every)
-        self.assign("llm", found, every)
+        self._measure_and_assign("llm", labels_of(answers), every)
         return self.llm.summary(answers)
 
-    def train_classifier(self) -> "Classifier | None":
+    def train_classifier(self) -> Classifier | None:
         settings = self.settings.classifier
         if "classifier" not in self.settings.steps or not self.has_text.any():
             return None
@@ -173,14 +169,10 @@ class _Chain(LabelAssignment):
             self.probabilities[unseen] = classifier.probabilities(self.articles.iloc[unseen])
             scored = np.flatnonzero(~np.isnan(self.probabilities))
             found = classifier.labels(self.probabilities[scored])
-            self._measure("classifier", found, scored)
-            self.assign("classifier", found, scored)
+            self._measure_and_assign("classifier", found, scored)
         return classifier
 
-    def _fit(self, rows: np.ndarray, labels: Labels) -> "Classifier | None":
-        from citydesk.labels.classifier import fit  # imports scikit-learn
-        from citydesk.labels.features import tokenize
-
+    def _fit(self, rows: np.ndarray, labels: Labels) -> Classifier | None:
         settings = self.settings.classifier
         # It will be asked where the keywords are silent, so learning them back must earn nothing.
         typical = self.by_keywords[rows] == ""

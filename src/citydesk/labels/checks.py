@@ -2,10 +2,8 @@
 
 from collections import Counter
 
-import numpy as np
-
 from citydesk.errors import CitydeskError
-from citydesk.labels.answers import LLMAnswer
+from citydesk.labels.answers import LLMAnswer, labels_of
 from citydesk.labels.quality import Agreement, Labels, minority_count
 from citydesk.labels.settings import LLMSettings
 
@@ -19,7 +17,7 @@ UNUSABLE_REMEDIES = {
 
 
 def check_answers(answers: list[LLMAnswer], editors: Labels, settings: LLMSettings) -> None:
-    labels = np.array([answer.label for answer in answers], dtype=object)
+    labels = labels_of(answers)
     given = labels != ""
     mostly_unusable = len(answers) >= MIN_ANSWERS and given.mean() < 0.5
     if mostly_unusable or (len(answers) > 2 and not given.any()):

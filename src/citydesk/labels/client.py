@@ -6,8 +6,8 @@ from typing import Any
 import openai
 
 from citydesk.errors import CitydeskError
-from citydesk.labels.answers import LABELS, LLMAnswer, outcome_of
-from citydesk.labels.settings import KEY_VARIABLE, LLMSettings
+from citydesk.labels.answers import LLMAnswer, outcome_of
+from citydesk.labels.settings import KEY_VARIABLE, LABELS, LLMSettings
 
 REASONING_TOKENS = 2048
 RESPONSE_FORMAT = {

@@ -11,6 +11,7 @@ import pandas as pd
 
 from citydesk.data.tables import complete_articles
 from citydesk.errors import CitydeskError
+from citydesk.labels.answers import labels_of
 from citydesk.labels.editors import editors_labels
 from citydesk.labels.llm import LLM
 from citydesk.labels.quality import Labels, no_labels
@@ -79,11 +80,10 @@ class Labeller:
         llm = self.settings.llm.model_copy(update=SERVING_LIMITS)
         model = LLM(self.settings.model_copy(update={"llm": llm}), prompt, cache=None)
         try:
-            found = model.answers(articles, progress=False)
+            return labels_of(model.answers(articles, progress=False))
         except CitydeskError as error:
             logger.warning("Labelling without the LLM. %s", error)
             return no_labels(len(articles))
-        return np.array([answer.label for answer in found], dtype=object)
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -111,7 +111,7 @@ class Labeller:
             )
         settings, classifier = LabelSettings.model_validate(manifest["settings"]), None
         if manifest["classifier"]:
-            from citydesk.labels.classifier import Classifier  # imports scikit-learn
+            from citydesk.labels.classifier import Classifier  # late: imports scikit-learn
 
             classifier = Classifier.load(folder / "classifier.safetensors", settings.classifier)
         terms = TermMatcher(Term(*fields) for fields in manifest["terms"])

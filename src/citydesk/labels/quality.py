@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from citydesk.labels.answers import LABELS
+from citydesk.labels.settings import LABELS
 
 Labels = NDArray[np.object_]  # "local", "nonlocal" or "" for each article
 

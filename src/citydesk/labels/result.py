@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from citydesk.labels.answers import LABELS
 from citydesk.labels.labeller import Labeller
 from citydesk.labels.quality import Agreement
-from citydesk.labels.settings import STEPS, Step
+from citydesk.labels.settings import LABELS, STEPS, Step
 
 FORMAT = 1
 CONFIDENT = 0.75
@@ -19,7 +18,7 @@ CONFIDENT = 0.75
 class LabelResult:
     articles: pd.DataFrame  # with locality and locality_source
     labeller: Labeller
-    probabilities: np.ndarray  # the classifier's chance of local, or NaN
+    probabilities: np.ndarray  # the classifier's probability of local, or NaN
     quality: dict[Step, Agreement]
     llm: dict[str, Any] | None
     notes: list[str]
@@ -33,11 +32,11 @@ class LabelResult:
         """The most read articles whose label is missing or shaky. `clicks` counts them by id."""
         table, source = self.articles, self.articles["locality_source"]
         support = np.where(table["locality"] == "local", self.probabilities, 1 - self.probabilities)
+        unsure, disagrees = support < CONFIDENT, support < 1 - CONFIDENT
         doubts = {
             "no label": source == "",
-            "the classifier is unsure": (source == "classifier") & (support < CONFIDENT),
-            "the classifier disagrees": source.isin(["keywords", "llm"])
-            & (support < 1 - CONFIDENT),
+            "the classifier is unsure": (source == "classifier") & unsure,
+            "the classifier disagrees": source.isin(["keywords", "llm"]) & disagrees,
         }
         listed = table[["article_id", "title", "url"]].assign(
             clicks=0 if clicks is None else table["article_id"].map(clicks).fillna(0).astype(int),

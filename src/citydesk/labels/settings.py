@@ -1,6 +1,6 @@
 """The `labels` section of params.yaml."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
@@ -13,7 +13,8 @@ TextField = Literal["title", "subtitle", "body"]
 LocalityLabel = Literal["local", "nonlocal"]
 RuleKey = Annotated[str, BeforeValidator(str)]  # YAML reads the section 141 as a number
 
-STEPS: tuple[Step, ...] = ("editors", "keywords", "llm", "classifier")
+STEPS: tuple[Step, ...] = get_args(Step)
+LABELS: tuple[str, str] = get_args(LocalityLabel)
 KEY_VARIABLE = "CITYDESK_LLM_KEY"
 
 

@@ -1,4 +1,4 @@
-"""Read the newsroom's files, or print the synthetic newspaper, and add what the service saw."""
+"""Read the newsroom's files, or generate the synthetic newspaper, and add what the service saw."""
 
 import json
 
@@ -14,7 +14,7 @@ from citydesk.serving.snapshot import with_store
 def run(project: Project, params: Params) -> None:
     if params.data.synthetic:
         clicks, articles = newspaper(params.synthetic, params.seed)
-        summary = ClickSummary.of_clicks(clicks, format="synthetic newspaper")
+        summary = ClickSummary(format="synthetic newspaper").count(clicks)
     else:
         clicks, articles, summary = ingest(params.data, project.home)
     print(summary)

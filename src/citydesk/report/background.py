@@ -6,27 +6,10 @@ import pandas as pd
 from markupsafe import Markup
 
 from citydesk.data.windows import WINDOWS
-from citydesk.report.charts import (
-    CHANGE,
-    SIGNED,
-    Bar,
-    Cell,
-    bars,
-    dots,
-    grid,
-    progress,
-    verdict_dot,
-)
+from citydesk.report import charts, words
+from citydesk.report.charts import Bar, Cell
 from citydesk.report.data import ReportData, Row
-from citydesk.report.words import (
-    LABELLERS,
-    LOCALITIES,
-    day,
-    percent,
-    segment_label,
-    signed,
-    verdict_of,
-)
+from citydesk.report.words import LABELLERS, LOCALITIES, percent
 from citydesk.validation.shares import NONE, UNKNOWN
 
 CATEGORIES_SHOWN = 8
@@ -52,22 +35,17 @@ def _mix(data: ReportData, kind: str, names: dict[str, str]) -> Markup | None:
         rows.append(("All others", shares[CATEGORIES_SHOWN:].sum()))
     most = shares.to_numpy().max()
     cells = [(str(name), [Cell(percent(s), s / most) for s in own]) for name, own in rows]
-    return grid([window.capitalize() for window in WINDOWS], cells)
+    return charts.grid([window.capitalize() for window in WINDOWS], cells)
 
 
 def label_sources(data: ReportData) -> Markup:
     whole = data.labels["articles"]
-    return bars(
-        [
-            Bar(
-                LABELLERS.get(source, source),
-                f"{count:,} ({percent(count / whole)})",
-                count / whole,
-            )
-            for source, count in data.labels["sources"].items()
-            if count
-        ]
-    )
+    rows = [
+        Bar(LABELLERS.get(source, source), f"{count:,} ({percent(count / whole)})", count / whole)
+        for source, count in data.labels["sources"].items()
+        if count
+    ]
+    return charts.bars(rows)
 
 
 def label_agreement(data: ReportData) -> Markup | None:
@@ -82,13 +60,13 @@ def label_agreement(data: ReportData) -> Markup | None:
         for label, counts in quality["confusion"].items()
         if (total := sum(counts.values()))
     ]
-    return bars(rows) if rows else None
+    return charts.bars(rows) if rows else None
 
 
 def champions(data: ReportData) -> Markup | None:
     rows = [
-        verdict_dot(
-            f"Version {champion.version}, {day(champion.since)}",
+        charts.verdict_dot(
+            f"Version {champion.version}, {words.day(champion.since)}",
             gain.short,
             (gain.ratio - 1, gain.low - 1, gain.high - 1),
             gain.verdict,
@@ -96,7 +74,7 @@ def champions(data: ReportData) -> Markup | None:
         for champion in data.champions.recent
         if (gain := champion.gain) and math.isfinite(gain.high)
     ]
-    return dots(rows, CHANGE, mark=0) if rows else None
+    return charts.dots(rows, charts.CHANGE, mark=0) if rows else None
 
 
 def tuning(data: ReportData) -> Markup | None:
@@ -106,7 +84,8 @@ def tuning(data: ReportData) -> Markup | None:
         for number, trial in enumerate(trials, start=1)
         if "objective" in trial.metrics
     }
-    return progress(finished, "Trial (the first has the usual settings)") if finished else None
+    label = "Trial (the first has the usual settings)"
+    return charts.progress(finished, label) if finished else None
 
 
 def fusion_study(data: ReportData) -> Markup | None:
@@ -121,19 +100,11 @@ def locality_study(data: ReportData) -> Markup | None:
     for row in data.locality_study:
         if (row["subcategory"], row["against"]) == ("all", "global"):
             locality = row["model"].rpartition("/")[2]
-            label = segment_label(row["category"], None if locality == "all" else locality)
+            label = words.segment_label(row["category"], None if locality == "all" else locality)
             rows.append((label, row))
     return _comparisons(rows)
 
 
 def _comparisons(rows: list[tuple[str, Row]]) -> Markup | None:
-    marks = [
-        verdict_dot(
-            label,
-            signed(row["difference"]),
-            (row["difference"], row["low"], row["high"]),
-            verdict_of(row["difference"], row["p_corrected"]),
-        )
-        for label, row in rows
-    ]
-    return dots(marks, SIGNED, mark=0) if marks else None
+    marks = [charts.difference_dot(label, row, row["p_corrected"]) for label, row in rows]
+    return charts.dots(marks, charts.SIGNED, mark=0) if marks else None

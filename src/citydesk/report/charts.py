@@ -7,7 +7,8 @@ is written out and every verdict has a shape, so that no chart needs its colours
 import io
 import unicodedata
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from markupsafe import Markup
@@ -18,7 +19,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import Formatter, FuncFormatter, MaxNLocator
 
-from citydesk.report.words import Significance, change, signed
+from citydesk.report.words import Significance, change, signed, verdict_of
 
 WIDTH, ROW_HEIGHT = 350, 40  # in points
 ROW_LENGTH = 47  # in characters
@@ -75,6 +76,12 @@ class Cell(NamedTuple):
 def verdict_dot(label: str, text: str, interval: Sequence[float], verdict: Significance) -> Dot:
     value, low, high = interval
     return Dot(label, f"{text} {SIGNS[verdict]}", value, low, high, colour=COLOURS[verdict])
+
+
+def difference_dot(label: str, row: Mapping[str, Any], corrected_p: float) -> Dot:
+    interval = row["difference"], row["low"], row["high"]
+    verdict = verdict_of(row["difference"], corrected_p)
+    return verdict_dot(label, signed(row["difference"]), interval, verdict)
 
 
 @rc_context(STYLE)
@@ -138,8 +145,7 @@ def progress(tried: dict[int, float], label: str) -> Markup:
     """Numbered attempts, and the best so far."""
     axes = _axes(190, (0.15, 0.22, 0.82, 0.74))
     numbers, values = list(tried), list(tried.values())
-    best = [max(values[: place + 1]) for place in range(len(values))]
-    axes.step(numbers, best, where="post", color=GREY, lw=1.5)
+    axes.step(numbers, list(accumulate(values, max)), where="post", color=GREY, lw=1.5)
     axes.plot(numbers, values, "o", color=BLUE, ms=7)
     axes.set(xlabel=label)
     axes.margins(0.08, 0.25)
@@ -174,19 +180,11 @@ def _row_axes(rows: Sequence[Dot | Bar], foot: int) -> Axes:
 def _truncate(text: str, width: int) -> str:
     """One line, cut to fit. Capitals and Chinese characters take more room."""
     text = " ".join(
-        "".join(
-            " " if unicodedata.category(character) == "Cc" else character for character in text
-        ).split()
+        "".join(" " if unicodedata.category(char) == "Cc" else char for char in text).split()
     )
     used = 0.0
-    for place, character in enumerate(text):
-        used += (
-            1.9
-            if unicodedata.east_asian_width(character) in "WF"
-            else 1.2
-            if character.isupper()
-            else 1
-        )
+    for place, char in enumerate(text):
+        used += 1.9 if unicodedata.east_asian_width(char) in "WF" else 1.2 if char.isupper() else 1
         if used > width:
             return f"{text[: place - 1].rstrip()}…"
     return text

@@ -1,8 +1,6 @@
 """The report: one HTML file that needs nothing else."""
 
-from pathlib import Path
-
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from citydesk.project.folder import Project, write_atomically
 from citydesk.project.params import Params
@@ -22,7 +20,7 @@ def write_report(project: Project, params: Params) -> None:
 
 def render(data: ReportData) -> str:
     templates = Environment(
-        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        loader=PackageLoader("citydesk.report"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

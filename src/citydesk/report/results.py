@@ -6,33 +6,10 @@ from markupsafe import Markup
 
 from citydesk.evaluation.questions import AGES, HISTORIES
 from citydesk.evaluation.significance import holm
-from citydesk.report.charts import (
-    BLUE,
-    COLOURS,
-    GREY,
-    PLAIN,
-    SIGNED,
-    SIGNS,
-    Bar,
-    Cell,
-    Dot,
-    bars,
-    dots,
-    grid,
-    verdict_dot,
-)
+from citydesk.report import charts, words
+from citydesk.report.charts import SIGNS, Bar, Cell, Dot
 from citydesk.report.data import TRENDING, ReportData, Row
-from citydesk.report.words import (
-    EXPERTS,
-    LOCALITIES,
-    MIN_CLICKS,
-    Gain,
-    model_label,
-    percent,
-    segment_label,
-    signed,
-    verdict_of,
-)
+from citydesk.report.words import LOCALITIES, MIN_CLICKS, Gain, percent
 
 RIVALS_SHOWN, SPECIALISTS_SHOWN = 4, 6
 SHARES = {
@@ -55,18 +32,18 @@ def leaderboard(data: ReportData) -> Markup:
         if name not in always and (row["kind"] != "expert" or name.endswith("_global"))
     ]
     rows = [
-        _score(model_label(name), f"{row['mrr_at_10']:.3f}", row)._replace(
-            bold=name in always, colour=BLUE if name == data.model else GREY
+        _score(words.model_label(name), f"{row['mrr_at_10']:.3f}", row)._replace(
+            bold=name in always, colour=charts.BLUE if name == data.model else charts.GREY
         )
         for name, row in data.leaderboard.items()
         if name in (*always, *rivals[:RIVALS_SHOWN])
     ]
-    return dots(rows, PLAIN, mark=data.leaderboard[TRENDING]["mrr_at_10"])
+    return charts.dots(rows, charts.PLAIN, mark=data.leaderboard[TRENDING]["mrr_at_10"])
 
 
 def side_by_side(data: ReportData) -> Markup:
     ours, theirs = data.leaderboard[data.model], data.leaderboard[TRENDING]
-    return bars(
+    return charts.bars(
         [
             Bar(label, f"{percent(ours[key])} vs {percent(theirs[key])}", ours[key], theirs[key])
             for key, label in SHARES.items()
@@ -94,7 +71,7 @@ def gain_map(data: ReportData) -> Markup | None:
         for name in order
         if len(order) > 1
     ]
-    return grid([LOCALITIES[name] for name in localities], rows)
+    return charts.grid([LOCALITIES[name] for name in localities], rows)
 
 
 def _gain_cell(row: Row | None) -> Cell | None:
@@ -103,10 +80,10 @@ def _gain_cell(row: Row | None) -> Cell | None:
     gain = Gain.of(row)
     clicks = f"{gain.clicks:,} click{'s' * (gain.clicks != 1)}"
     if gain.clicks < MIN_CLICKS:
-        return Cell("too few", 0, GREY, clicks)
+        return Cell("too few", 0, charts.GREY, clicks)
     text = f"{gain.short} {SIGNS[gain.verdict]}"
     intensity = 0.1 if gain.verdict == "unclear" else math.sqrt(abs(gain.ratio - 1))
-    return Cell(text, intensity, COLOURS[gain.verdict], clicks)
+    return Cell(text, intensity, charts.COLOURS[gain.verdict], clicks)
 
 
 def specialists(data: ReportData) -> Markup | None:
@@ -114,17 +91,12 @@ def specialists(data: ReportData) -> Markup | None:
     gains = [row for row in data.insights["segment_experts"] if row["questions"] >= MIN_CLICKS]
     gains.sort(key=lambda row: (row["locality"] != "local", -row["questions"]))
     rows = [
-        verdict_dot(
-            segment_label(row["category"], row["locality"]),
-            signed(row["difference"]),
-            (row["difference"], row["low"], row["high"]),
-            verdict_of(row["difference"], corrected),
-        )
+        charts.difference_dot(words.segment_label(row["category"], row["locality"]), row, corrected)
         for row, corrected in zip(gains, holm([row["p"] for row in gains]), strict=True)
         if row["low"] or row["high"]
     ]
     shown = max(SPECIALISTS_SHOWN, sum(row["locality"] == "local" for row in gains))
-    return dots(rows[:shown], SIGNED, mark=0) if rows else None
+    return charts.dots(rows[:shown], charts.SIGNED, mark=0) if rows else None
 
 
 def by_age(data: ReportData) -> Markup:
@@ -146,7 +118,7 @@ def _by(data: ReportData, dimension: str, order: list[str]) -> Markup:
         for name in order
         if (row := sliced.get(name))
     ]
-    return dots(rows, PLAIN)
+    return charts.dots(rows, charts.PLAIN)
 
 
 def _score(label: str, text: str, row: Row) -> Dot:
@@ -156,7 +128,7 @@ def _score(label: str, text: str, row: Row) -> Dot:
 def influence(data: ReportData) -> Markup:
     sources = sorted(data.insights["sources"], key=lambda row: -row["influence"])
     rows = [Bar(_expert(row), percent(row["influence"]), row["influence"]) for row in sources]
-    return bars(rows)
+    return charts.bars(rows)
 
 
 def trust(data: ReportData) -> Markup | None:
@@ -168,9 +140,9 @@ def trust(data: ReportData) -> Markup | None:
             rows.append(Bar(_expert(row), f"{row['trust']:.2f}", row["trust"]))
         else:
             rows.append(Bar(_expert(row), f"{local:.2f} vs {other:.2f}", local, other))
-    return bars(rows, full=2) if rows else None
+    return charts.bars(rows, full=2) if rows else None
 
 
 def _expert(row: Row) -> str:
     source: str = row["source"]
-    return EXPERTS.get(source, source)
+    return words.EXPERTS.get(source, source)

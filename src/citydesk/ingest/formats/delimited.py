@@ -142,9 +142,8 @@ class DelimitedTable(TextTable):
         if not repaired:
             return batch
         rows = len(next(iter(batch.values())))
-        order = np.insert(
-            np.arange(rows), [m[0] for m in repaired], rows + np.arange(len(repaired))
-        )
+        places = [before for before, _ in repaired]
+        order = np.insert(np.arange(rows), places, rows + np.arange(len(repaired)))
 
         def merged(column: str) -> pa.Array:
             place = self.columns.index(column)

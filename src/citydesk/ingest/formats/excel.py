@@ -43,10 +43,7 @@ class ExcelTable(SourceTable):
 
 def _read_sheets(path: Path) -> list[list[list[str]]]:
     try:
-        with (
-            path.open("rb") as file,
-            CalamineWorkbook.from_filelike(file) as book,
-        ):
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             sheets = [
                 book.get_sheet_by_name(name, load_merged_cells=False).to_python()
                 for name in book.sheet_names

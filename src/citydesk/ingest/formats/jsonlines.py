@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import duckdb
 import pyarrow as pa
 
 from citydesk.errors import CitydeskError
@@ -68,8 +69,6 @@ class JsonTable(TextTable):
         return list(map(json.dumps, content))
 
     def batches(self, columns: Sequence[str]) -> Iterator[ColumnBatch]:
-        import duckdb
-
         paths = {column: self._paths[column] for column in columns}
         shape = json.dumps(self._shape(paths.values()))
         with duckdb.connect(config=_OFFLINE) as database:

@@ -19,6 +19,7 @@ class ParquetTable(SourceTable):
         super().__init__(path)
         with pq.ParquetFile(path) as file:
             self.rows = file.metadata.num_rows
+            # pandas stores an index that has no name as the column __index_level_0__.
             fields = [field for field in file.schema_arrow if not field.name.startswith("__index")]
         self._paths = {".".join(p): p for field in fields for p in field_paths(field)}
         self.columns = list(self._paths)
