@@ -12,6 +12,7 @@ from projects import call, citydesk, settings
 
 from citydesk import CitydeskError, load
 from citydesk.cli import main
+from citydesk.pipelines.code import PACKAGE
 from citydesk.project.folder import Project
 from citydesk.project.params import Params, override
 from citydesk.tracking.registry import Registry
@@ -142,6 +143,16 @@ def test_a_stage_that_refuses_its_input_ends_the_run_in_one_line(own_project):
     assert result.returncode == 1
     assert len(result.stderr.splitlines()) <= 2 and "is empty" in result.stderr
     assert load().reader_ids  # though DVC has deleted the stage's outputs
+
+
+@pytest.mark.slow
+def test_edited_editorial_and_ingest_code_retrains_nothing_on_the_same_data(own_project, tmp_path):
+    edited = shutil.copytree(PACKAGE, tmp_path / "edited/citydesk")
+    for file in [*edited.glob("editorial/*.py"), *edited.glob("ingest/**/*.py")]:
+        file.write_text(file.read_text() + "# An edit.\n")
+    ran = stages(citydesk("run", cwd=own_project.root, PYTHONPATH=str(edited.parent)))
+    assert "ingest" in ran
+    assert not {"tune", "experts", "fusion"} & set(ran)
 
 
 @pytest.mark.slow

@@ -6,25 +6,16 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 from citydesk.compute.threads import use_one_thread
 from citydesk.errors import CitydeskError
-from citydesk.hashing import PACKAGE, digest
+from citydesk.hashing import digest
 
 Submit = Callable[[int], Any]  # starts job number N, and returns its future
 CONNECT_SECONDS = 3
 WORKER_SECONDS = 30
-ON_WORKERS = (
-    "data",
-    "stream",
-    "experts",
-    "fusion",
-    "recommender",
-    "evaluation",
-    "studies",
-    "pipelines",
-)
 CONFIG = {
     "distributed.admin.large-graph-warning-threshold": "1 TB",
     "distributed.comm.timeouts.connect": CONNECT_SECONDS,
@@ -93,7 +84,8 @@ def _connect(address: str) -> Any:
 
 @cache
 def _code() -> str:
-    return digest(*(file for name in ON_WORKERS for file in sorted((PACKAGE / name).rglob("*.py"))))
+    """All of it, since a job may carry an object of any class."""
+    return digest(*sorted(Path(__file__).parents[1].rglob("*.py")))
 
 
 def _unpack(code: str, packed: bytes) -> Any:

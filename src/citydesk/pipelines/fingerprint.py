@@ -4,7 +4,8 @@ import json
 import time
 from pathlib import Path
 
-from citydesk.hashing import code_hash, digest
+from citydesk.hashing import digest
+from citydesk.pipelines.code import code_files
 from citydesk.pipelines.stage import run_stage
 from citydesk.project.folder import Project
 from citydesk.project.params import Params, experiment_name
@@ -29,7 +30,7 @@ def run(project: Project, params: Params) -> None:
     settings["experts.context"] = settings["experts"]["context"]
     inputs |= {f"params/{key}": json.dumps(value, indent=1) for key, value in settings.items()}
     for stage in Path(__file__).parent.glob("[a-z]*.py"):
-        inputs[f"code/{stage.stem}"] = code_hash(f"citydesk.pipelines.{stage.stem}")
+        inputs[f"code/{stage.stem}"] = digest(*code_files(f"citydesk.pipelines.{stage.stem}"))
     for name, text in inputs.items():
         (project.inputs / name).parent.mkdir(parents=True, exist_ok=True)
         (project.inputs / name).write_text(f"{text}\n", encoding="utf-8")
