@@ -170,7 +170,7 @@ plots:
       x: mrr_at_10
       y:
         reports/leaderboard.csv: model
-      title: MRR@10 on the test window, in live replay
+      title: MRR@10 on the test window, in replay
   - Loss:
       template: .dvc/plots/curves.json
       x: step

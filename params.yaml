@@ -1,4 +1,4 @@
-# Every setting of this project. One that you leave out has its default.
+# The settings of this project. One that you leave out has its default.
 # Try a change without editing this file: citydesk run -S fusion.gated.epochs=6
 
 seed: 0  # The same seed gives the same results
@@ -125,45 +125,8 @@ fusion:  # The models that join the experts' scores
     epochs: 10  # Passes over the questions
     learning_rate: 0.01  # Peak of the one-cycle schedule
 
-evaluation:  # Live replay
+evaluation:  # Replay
   questions: 10000  # The most questions asked in the validation and the test window
-
-studies:  # The two papers
-  fusion:
-    protocols: [last_click, time_split]  # The first also gets the ablation
-    clicks: 350000  # A longer log is cut to its newest clicks
-    questions: 5000  # The most test questions
-    fusion_questions: 12000  # The most that a fusion trains on
-    trials: 3  # Of the global SASRec's search. 1: no search
-    negatives: 100  # Rivals of a target under `sampled`
-    candidates: 128  # Articles that the gated ranker scores
-    ablation: true  # Whether to find out where the gain comes from
-    flip_labels: 0.0  # Train again with this share of localities flipped
-    sasrec:
-      keyed_by: id  # The paper's model knows articles by id alone
-      dimension: 64  # Width of article and reader vectors
-      blocks: 2  # Self-attention blocks
-      attention_heads: 1  # Attention heads in each block
-      length: 50  # How many of a reader's clicks it reads
-      dropout: 0.1  # Dropout rate
-      loss: softmax  # bce, with one negative, is the original loss
-      negatives: 2048  # Articles in the softmax; more are sampled
-      learning_rate: 0.003  # Peak of the one-cycle schedule
-      weight_decay: 0.1  # AdamW's weight decay
-      batch: 16  # Sequences of `length` clicks in a step
-      epochs: 6  # Passes over the training clicks
-      most_clicks: 1000000000  # Left to the study's own `clicks`
-      sentence_model: null  # A sentence-transformers model that embeds headlines (extra: sentences)
-    sknn:
-      neighbours: 20  # The most similar sessions that vote
-      sample: 1000  # The most recent sessions that are compared
-  locality:
-    clicks: 3000000  # A longer log is cut to its newest clicks
-    questions: 10000  # The most questions in each test set
-    subcategories: 3  # How many of each category's get rows
-    sknn:
-      neighbours: 20  # The most similar sessions that vote
-      sample: 1000  # The most recent sessions that are compared
 
 serving:  # The HTTP service
   store: null  # A PostgreSQL URL without its password. Empty: SQLite in .citydesk/

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from citydesk import CitydeskError
-from citydesk.hashing import PACKAGE, code_files
+from citydesk.pipelines.code import PACKAGE, code_files
 from citydesk.project.params import Params, check_params, load_params, override
 from citydesk.project.scaffold import params_text, project_files
 
@@ -34,14 +34,29 @@ def test_the_repository_is_a_project_as_init_writes_it():
         assert text in ours if name == ".gitignore" else text == ours, f"{name}: `make params`"
 
 
-def test_the_written_file_lists_and_describes_every_setting(tmp_path):
+def test_the_written_file_lists_every_setting_but_those_of_the_studies(tmp_path):
     text = params_text(Params())
     assert load(tmp_path, text) == Params()
+    assert "studies" not in yaml.safe_load(text)
     for key, field in leaves(Params()):
-        section = yaml.safe_load(text)
-        for part in key.split("."):
-            section = section[part]
         assert field.description, key
+        if not key.startswith("studies."):
+            section = yaml.safe_load(text)
+            for part in key.split("."):
+                section = section[part]
+
+
+def test_a_setting_of_the_studies_is_written_once_it_is_set(tmp_path):
+    params = override(Params(), ["studies.fusion.sasrec.epochs=2"])
+    text = params_text(params)
+    assert yaml.safe_load(text)["studies"] == {"fusion": {"sasrec": {"epochs": 2}}}
+    assert load(tmp_path, text) == params
+
+
+def test_the_manual_lists_the_settings_of_the_studies():
+    page = (ROOT / "docs/studies.md").read_text()
+    for key, _ in leaves(Params().studies):
+        assert f"`{'.'.join(key.split('.')[:2])}`" in page, key
 
 
 @settings(derandomize=True, max_examples=40, deadline=None)
@@ -100,7 +115,7 @@ def test_overrides_are_typed_and_checked():
             override(Params(), [mistake])
 
 
-@pytest.mark.parametrize("pipeline", ["dvc.yaml", "studies/dvc.yaml"])
+@pytest.mark.parametrize("pipeline", ["dvc.yaml", "pipelines/dvc.yaml"])
 def test_each_stage_names_its_code_and_the_settings_that_it_reads(pipeline):
     # These say where work is done. They are no reason to do it again.
     neutral = {"compute", "serving", "tracking"}
@@ -115,12 +130,27 @@ def test_each_stage_names_its_code_and_the_settings_that_it_reads(pipeline):
         assert read - neutral <= named, module
 
 
-def test_a_stage_depends_on_the_code_that_it_reaches_and_no_more():
-    def reached(stage):
-        files = code_files(f"citydesk.pipelines.{stage}")
-        return {file.relative_to(PACKAGE).as_posix() for file in files}
+def reached(stage):
+    files = code_files(f"citydesk.pipelines.{stage}")
+    return {file.relative_to(PACKAGE).as_posix() for file in files}
 
+
+def test_a_stage_depends_on_the_code_that_it_reaches_and_no_more():
     assert {"experts/sknn.py", "experts/sasrec/training.py", "data/log.py"} <= reached("experts")
     assert "labels/prompt.txt" in reached("label")
     assert not any(file.startswith(("experts/", "fusion/")) for file in reached("label"))
     assert not any(file.startswith(("serving/", "labels/", "cli/")) for file in reached("experts"))
+
+
+@pytest.mark.parametrize("stage", ["tune", "experts", "fusion"])
+def test_training_depends_on_no_editorial_or_ingest_code_and_on_no_template(stage):
+    unrelated = ("editorial/", "ingest/", "project/template/")
+    assert [file for file in reached(stage) if file.startswith(unrelated)] == []
+
+
+def test_every_prompt_and_template_counts_as_code_of_a_stage():
+    files = [file for file in PACKAGE.rglob("[!.]*") if file.is_file()]
+    others = {file for file in files if file.suffix not in (".py", ".pyc", ".typed")}
+    # The project's template is the runner's.
+    stages = ("label", "report", "runner")
+    assert others <= {PACKAGE / file for stage in stages for file in reached(stage)}

@@ -50,11 +50,12 @@ def test_plain_dvc_then_a_run_then_both_studies_work_in_it(project):
     assert "newcomers" in (project / "reports/insights.json").read_text()
 
     said = citydesk("run", cwd=project).stdout
-    assert "Leaderboard" in said
+    assert "Brought up to date, with your edits kept: " in said and "Leaderboard" in said
     assert not set(re.findall(r"^== (\w+)", said, re.MULTILINE)) & set(TRAINING)
     pipeline = (project / "dvc.yaml").read_text()
     assert "  # Ours: the night editor wants a copy.\n  night_copy:\n" in pipeline
     assert "title: Loss in training # ours\n" in pipeline
+    assert "# Ours: monthly." in (project / "pipelines/dvc.yaml").read_text()
 
     for study in ("locality", "fusion"):
         table = project / f"reports/study-{study}.csv"

@@ -10,9 +10,11 @@ import pytest
 from citydesk.data.catalogue import LOCAL, Catalogue
 from citydesk.data.tables import HOUR
 from citydesk.editorial.editorial import Editorial, EditorialFile
-from citydesk.editorial.rules import TEMPLATE, EditorialRules, parse_rules
+from citydesk.editorial.rules import EditorialRules, parse_rules
 from citydesk.errors import CitydeskError
+from citydesk.project import scaffold
 
+TEMPLATE = (scaffold.TEMPLATE / "editorial.yaml").read_text()
 NOON = pd.Timestamp("2026-03-04T12:00Z")
 AT = NOON.value // 1000
 LATER = "2026-03-04T14:00+01:00"

@@ -58,7 +58,7 @@ def leaderboard(project: "Project") -> str:
         for row in tested
         if row["kind"] != "expert" or row["model"].endswith("_global")
     ]
-    title = f"Leaderboard: live replay of {int(tested[0]['questions']):,} test clicks"
+    title = f"Leaderboard: replay of {int(tested[0]['questions']):,} test clicks"
     if json.loads(project.ingest_summary.read_text())["synthetic"]:
         title += " of the synthetic newspaper"
     return f"{title}\n{table(['model', 'kind', *COLUMNS.values(), RATIO], rows)}"

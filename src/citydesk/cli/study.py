@@ -23,10 +23,10 @@ def command(name: str, assignments: tuple[str, ...]) -> None:
       citydesk study fusion -S studies.fusion.flip_labels=0.2
     """
     from citydesk.pipelines.runner import exclusive, reproduce
-    from citydesk.project.folder import Project
+    from citydesk.project.folder import STUDIES, Project
 
     project = Project.find()
     with exclusive(project):
-        reproduce(project, [f"studies/dvc.yaml:publish_{name}"], assignments)
+        reproduce(project, [f"{STUDIES}:publish_{name}"], assignments)
         page = (project.reports / f"study-{name}.md").read_text(encoding="utf-8")
     click.echo(f"\n{printable(page)}\nEvery row is in reports/study-{name}.csv.")

@@ -11,8 +11,9 @@ from typing import Any
 
 from citydesk.environment import put_python_on_path, quieten
 from citydesk.errors import CitydeskError
-from citydesk.project.folder import Project
+from citydesk.project.folder import STUDIES, Project
 from citydesk.project.params import OVERRIDES, Params, load_params, override
+from citydesk.project.upgrade import upgrade
 from citydesk.tracking.registry import CHAMPION, Registry
 
 INTERRUPTED = (130, -2)
@@ -27,12 +28,15 @@ def reproduce(
     quieten()
     put_python_on_path()
     with exclusive(project), chdir(project.root), _handing_down(overrides):
+        if changed := upgrade(project):
+            print(f"Brought up to date, with your edits kept: {', '.join(changed)}.")
         registry = Registry.of(project, params.tracking)
         champion = registry.aliases().get(CHAMPION)  # a server that is down stops the run here
         whole = champion and not registry.is_damaged(champion) and project.reader_log.exists()
         if not whole and not targets:
             registry.store.renew_identity()  # so that the register stage runs
-        _reproduce(project, targets)
+        studies = os.path.relpath(project.studies)  # the upgrade may have had to leave them
+        _reproduce(project, [target.replace(STUDIES, studies) for target in targets])
     return params
 
 
@@ -102,11 +106,11 @@ def _clear_debris(project: Project, repo: Any) -> None:
     claims = project.root / ".dvc/tmp/rwlock"
     if claims.exists() and not any(map(_is_dvc, re.findall(r'"pid": (\d+)', claims.read_text()))):
         claims.unlink()
-    for path in filter(os.path.exists, ("dvc.lock", "studies/dvc.lock")):
+    for lock in (project.root / "dvc.lock", project.studies.with_suffix(".lock")):
         try:
-            Lockfile(repo, str(project.root / path)).load()
+            Lockfile(repo, str(lock)).load()
         except (YAMLSyntaxError, YAMLValidationError):
-            (project.root / path).unlink()  # the run cache brings back every finished stage
+            lock.unlink()  # the run cache brings back every finished stage
 
 
 def _is_dvc(pid: str) -> bool:

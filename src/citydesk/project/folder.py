@@ -7,6 +7,9 @@ from typing import Self
 
 from citydesk.errors import CitydeskError
 
+STUDIES = "pipelines/dvc.yaml"
+TEMPLATE_RECORD = ".citydesk-template.json"
+
 
 @dataclass(frozen=True)
 class _At:
@@ -27,6 +30,7 @@ class Project:
     editorial = _At("editorial.yaml")
     own_experts = _At("own_experts.py")
     findings = _At("tuned-settings.json")
+    template_record = _At(TEMPLATE_RECORD)
 
     # What the stages write, in their order. DVC versions these.
     artifacts = _At("artifacts")
@@ -68,6 +72,12 @@ class Project:
                 return folder.parent.parent
         return self.root
 
+    @property
+    def studies(self) -> Path:
+        """The studies' pipeline. In citydesk 0.1.0 it lay in studies/."""
+        former = self.root / "studies/dvc.yaml"
+        return former if _is_our_pipeline(former) else self.root / STUDIES
+
     def records(self, stage: str) -> Path:
         return self.artifacts / "records" / stage
 
@@ -76,8 +86,7 @@ class Project:
         """The project that holds a folder, by default the current one."""
         start = (folder or Path.cwd()).resolve()
         for root in (start, *start.parents):
-            pipeline = root / "dvc.yaml"
-            if pipeline.is_file() and b"citydesk.pipelines" in pipeline.read_bytes():
+            if _is_our_pipeline(root / "dvc.yaml"):
                 return cls(root)
         return None
 
@@ -90,6 +99,10 @@ class Project:
                 "Change to one, or make one with `citydesk init DIR`."
             )
         return project
+
+
+def _is_our_pipeline(file: Path) -> bool:
+    return file.is_file() and b"citydesk.pipelines" in file.read_bytes()
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

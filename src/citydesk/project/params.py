@@ -52,7 +52,7 @@ class Params(Settings):
     fusion: FusionSettings = Field(
         FusionSettings(), description="The models that join the experts' scores"
     )
-    evaluation: EvaluationSettings = Field(EvaluationSettings(), description="Live replay")
+    evaluation: EvaluationSettings = Field(EvaluationSettings(), description="Replay")
     studies: StudySettings = Field(StudySettings(), description="The two papers")
     serving: ServingSettings = Field(ServingSettings(), description="The HTTP service")
     compute: ComputeSettings = Field(ComputeSettings(), description="Where the work is done")

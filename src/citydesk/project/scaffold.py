@@ -1,5 +1,6 @@
 """The files of a new project."""
 
+import json
 import math
 import re
 import shutil
@@ -12,34 +13,51 @@ from typing import Any
 import yaml
 from pydantic import BaseModel
 
-from citydesk.editorial.rules import TEMPLATE as EDITORIAL
 from citydesk.errors import CitydeskError
-from citydesk.project.folder import write_atomically
+from citydesk.project.folder import STUDIES, TEMPLATE_RECORD, write_atomically
 from citydesk.project.params import Params
 
 TEMPLATE = Path(__file__).with_name("template")
-COPIES = {
+# The template's name for each file that `citydesk run` keeps up to date.
+GENERATED = {
     "dvc.yaml": "pipeline.yaml",
-    "studies/dvc.yaml": "studies.yaml",
+    STUDIES: "studies.yaml",
     ".dvc/config": "dvc-config",
     ".dvc/.gitignore": "dvc-gitignore",
     ".dvc/plots/curves.json": "curves.json",
     ".dvc/plots/leaderboard.json": "leaderboard.json",
     ".dvcignore": "dvcignore",
     ".gitignore": "gitignore",
+}
+# These are the newsroom's from the start.
+STARTERS = {
+    "editorial.yaml": "editorial.yaml",
     "labelling/corrections.csv": "corrections.csv",
     "labelling/keywords.csv": "keywords.csv",
 }
 HEADER = (
-    "# Every setting of this project. One that you leave out has its default.\n"
+    "# The settings of this project. One that you leave out has its default.\n"
     "# Try a change without editing this file: citydesk run -S fusion.gated.epochs=6\n"
 )
 WIDTH = 100
 
 
 def project_files(params: Params) -> dict[str, str]:
-    copies = {name: (TEMPLATE / source).read_text("utf-8") for name, source in COPIES.items()}
-    return {"params.yaml": params_text(params), "editorial.yaml": EDITORIAL, **copies}
+    copies = _read(STARTERS | GENERATED)
+    return {"params.yaml": params_text(params), TEMPLATE_RECORD: template_record(), **copies}
+
+
+def generated_files() -> dict[str, str]:
+    return _read(GENERATED)
+
+
+def template_record() -> str:
+    """A project keeps the template that it has, so that an upgrade can tell the user's edits."""
+    return json.dumps(generated_files(), indent=1) + "\n"
+
+
+def _read(sources: dict[str, str]) -> dict[str, str]:
+    return {name: (TEMPLATE / source).read_text("utf-8") for name, source in sources.items()}
 
 
 def require_vacant(folder: Path) -> None:
@@ -80,18 +98,22 @@ def _commit(folder: Path, names: list[str]) -> None:
 
 def params_text(params: Params) -> str:
     """params.yaml, with each setting's description as its comment."""
-    return HEADER + "".join(f"{line}\n" for line in _lines(params, ""))
+    values = params.model_dump(mode="json")
+    # Few newsrooms run the studies, so only what was set of them is listed.
+    values["studies"] = params.studies.model_dump(mode="json", exclude_defaults=True)
+    if not values["studies"]:
+        del values["studies"]
+    return HEADER + "".join(f"{line}\n" for line in _lines(params, values, ""))
 
 
-def _lines(section: BaseModel, indent: str) -> Iterator[str]:
-    values = section.model_dump(mode="json")
-    for name, field in type(section).model_fields.items():
-        inner, value = getattr(section, name), values[name]
+def _lines(section: BaseModel, values: dict[str, Any], indent: str) -> Iterator[str]:
+    for name, value in values.items():
+        inner, field = getattr(section, name), type(section).model_fields[name]
         if not indent:
             yield ""
         if isinstance(inner, BaseModel):
             yield from _commented(f"{name}:", field.description, indent)
-            yield from _lines(inner, indent + "  ")
+            yield from _lines(inner, value, indent + "  ")
         elif isinstance(value, dict) and value:
             yield from _commented(f"{name}:", field.description, indent)
             yield from (f"{indent}  {_flow(key)}: {_flow(each)}" for key, each in value.items())
