@@ -7,7 +7,7 @@ import json
 import sys
 
 import pandas as pd
-from labels.scripted import question, reply
+from labels.scripted import reply
 
 import citydesk
 
@@ -46,7 +46,7 @@ def through_pyfunc(uri):
 
 def refuse_the_unclear(request):
     """A script for the LLM server, which leaves some articles to the classifier."""
-    return reply("", refusal="No.") if "Unclear" in question(request) else None
+    return reply("", refusal="No.") if "Unclear" in request["messages"][-1]["content"] else None
 
 
 def labels_of(articles):

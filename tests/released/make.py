@@ -1,7 +1,7 @@
 """Make this folder's archives and answers with citydesk 0.1.0 (commit 08e5616). They never change.
 
     git worktree add /srv/citydesk 08e5616
-    export PYTHONPATH=/srv/citydesk/src:$PWD/tests
+    export PYTHONPATH=/srv/citydesk/src:/srv/citydesk/tests:$PWD/tests
     python tests/released/make.py /srv/citydesk /srv/newsroom
 
 The second folder must not exist, and is removed afterwards. MLflow records both paths.
