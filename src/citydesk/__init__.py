@@ -40,5 +40,5 @@ def load(model: str | Path | None = None) -> "Recommender":
         from citydesk.editorial.editorial import EditorialFile
 
         loaded.editorial = EditorialFile(project.editorial)
-        honour_removals(loaded, project.home, params.serving)
+        honour_removals(loaded, project.workspace, params.serving)
     return loaded

@@ -17,7 +17,7 @@ from citydesk.tracking.store import TrackingStore
 def run(project: Project, params: Params) -> None:
     inputs = {
         "files": describe_files(project, params),
-        "served": store_version(project.home, params.serving),
+        "served": store_version(project.workspace, params.serving),
         "findings": digest(project.findings) if project.findings.exists() else "",
         "own_experts": digest(project.own_experts) if project.own_experts.exists() else "",
         "store": TrackingStore.of(project, params.tracking).identity(),
@@ -38,7 +38,7 @@ def run(project: Project, params: Params) -> None:
 
 def describe_files(project: Project, params: Params) -> str:
     """Sizes and times suffice: if a file was only touched, the stages after ingest stay cached."""
-    files = [(file.name, file.stat()) for file in params.data.files(project.home)]
+    files = [(file.name, file.stat()) for file in params.data.files(project.workspace)]
     lines = [f"{name!a} {status.st_size} {status.st_mtime_ns}" for name, status in files]
     if params.data.address:
         lines.append(f"A site may change at any time: {time.time_ns()}")

@@ -16,11 +16,11 @@ def run(project: Project, params: Params) -> None:
         clicks, articles = newspaper(params.synthetic, params.seed)
         summary = ClickSummary(format="synthetic newspaper").count(clicks)
     else:
-        clicks, articles, summary = ingest(params.data, project.home)
+        clicks, articles, summary = ingest(params.data, project.workspace)
     print(summary)
     version = (project.inputs / "served").read_text().strip()
     clicks, articles, served = with_store(
-        clicks, articles, project.home, params.serving, version, params.experts.context
+        clicks, articles, project.workspace, params.serving, version, params.experts.context
     )
     if served:
         print("The service's store:", ", ".join(f"{key} {value}" for key, value in served.items()))

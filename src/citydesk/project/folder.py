@@ -13,7 +13,7 @@ TEMPLATE_RECORD = ".citydesk-template.json"
 
 @dataclass(frozen=True)
 class _At:
-    """A path below the project's root, or below its home."""
+    """A path below the project's root, or below its workspace."""
 
     path: str
     base: str = "root"
@@ -56,16 +56,16 @@ class Project:
     report = _At("reports/report.html")
 
     # What outlives a run. Neither git nor DVC holds these.
-    mlruns = _At("mlruns", "home")
-    state = _At(".citydesk", "home")
-    reader_log = _At(".citydesk/clicks.parquet", "home")
-    reader_articles = _At(".citydesk/articles.parquet", "home")
-    sample = _At(".citydesk/sample.txt", "home")
-    label_cache = _At(".citydesk/labels", "home")
-    journals = _At(".citydesk/tuning", "home")
+    mlruns = _At("mlruns", "workspace")
+    state = _At(".citydesk", "workspace")
+    reader_log = _At(".citydesk/clicks.parquet", "workspace")
+    reader_articles = _At(".citydesk/articles.parquet", "workspace")
+    sample = _At(".citydesk/sample.txt", "workspace")
+    label_cache = _At(".citydesk/labels", "workspace")
+    journals = _At(".citydesk/tuning", "workspace")
 
     @property
-    def home(self) -> Path:
+    def workspace(self) -> Path:
         """The root, except under `dvc exp run --temp`, whose root is a copy inside .dvc/tmp."""
         for folder in self.root.parents:
             if folder.parts[-2:] == (".dvc", "tmp"):

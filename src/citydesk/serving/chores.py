@@ -146,7 +146,7 @@ class Chores:
 
     def _feed_rows(self) -> dict[str, ArticleRow]:
         feed = self._params.serving.feed or ""
-        table = poll_articles(feed, self._project.home, self._params.data)
+        table = poll_articles(feed, self._project.workspace, self._params.data)
         rows = []
         for entry in table.filter(ArticleRow.model_fields).to_dict("records"):
             given = {

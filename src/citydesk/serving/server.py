@@ -95,7 +95,7 @@ def application(project: Project) -> Gate:
 
 def _open_store(project: Project, params: Params) -> Store:
     project.state.mkdir(exist_ok=True)
-    return Store(params.serving.location(project.home))
+    return Store(params.serving.location(project.workspace))
 
 
 def _token(project: Project) -> str:
