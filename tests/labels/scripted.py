@@ -21,7 +21,7 @@ def right_labels(articles):
     return ["nonlocal" if "from abroad" in title else "local" for title in articles["title"]]
 
 
-def prompt_of(request):
+def question(request):
     return request["messages"][-1]["content"]
 
 
@@ -37,7 +37,7 @@ def failure(status, message, retry_after="0.001"):
 
 
 def right_reply(request):
-    label = "nonlocal" if "from abroad" in prompt_of(request) else "local"
+    label = "nonlocal" if "from abroad" in question(request) else "local"
     return reply(json.dumps({"locality": label}))
 
 

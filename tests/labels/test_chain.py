@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from labels.scripted import failure, prompt_of, reply
+from labels.scripted import failure, question, reply
 from sklearn.metrics import balanced_accuracy_score
 
 from citydesk.errors import CitydeskError
@@ -53,7 +53,7 @@ def test_the_editors_word(article, expected):
 
 
 def test_each_article_takes_its_first_answer_now_and_after_loading(paper, server, tmp_path):
-    server.script = lambda request: None if "from " in prompt_of(request) else reply("")
+    server.script = lambda request: None if "from " in question(request) else reply("")
     new = pd.DataFrame(
         {
             "article_id": list("abcde"),

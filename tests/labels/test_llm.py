@@ -7,7 +7,7 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
-from labels.scripted import failure, prompt_of, reply, right_labels, stories
+from labels.scripted import failure, question, reply, right_labels, stories
 
 from citydesk.errors import CitydeskError
 from citydesk.labels.chain import count_llm_requests, label_articles
@@ -138,7 +138,7 @@ def test_bad_answers_are_counted_and_are_no_label(label, server):
         reply("local", prompt_tokens=4096),
     ]
     server.script = lambda request: next(
-        (response for n, response in enumerate(bad) if f"Story {n} " in prompt_of(request)), None
+        (response for n, response in enumerate(bad) if f"Story {n} " in question(request)), None
     )
     result = label(stories(15))
     assert result.articles["locality"].tolist() == [""] * 5 + right_labels(stories(10, start=5))
