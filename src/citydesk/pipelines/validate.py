@@ -13,21 +13,20 @@ from citydesk.pipelines.stage import run_stage
 from citydesk.project.folder import Project, write_atomically
 from citydesk.project.params import Params
 from citydesk.tracking.records import PARENT, Record, write_records
-from citydesk.validation.shares import KINDS, Mix
+from citydesk.validation.shares import KINDS, WindowedClicks
 
 DRIFTS_SHOWN = 3
 
 
 def run(project: Project, params: Params) -> None:
-    from citydesk.validation.checks import Inspector, check_schema, check_windows
+    from citydesk.validation.checks import check_schema, check_windows
 
     clicks, articles = pd.read_parquet(project.clicks), pd.read_parquet(project.articles)
-    inspector = Inspector()
-    checks = check_schema(inspector, clicks, articles)
+    checks = check_schema(clicks, articles)
     if problems := [problem for check in checks for problem in check.problems]:
         raise CitydeskError(problems[0])
-    mix = Mix.of(clicks, articles, cut_windows(clicks, params.windows))
-    checks += check_windows(inspector, mix, params.validation)
+    windowed = WindowedClicks.of(clicks, articles, cut_windows(clicks, params.windows))
+    checks += check_windows(windowed, params.validation)
     broken, drifts = (
         [problem for check in checks if check.severity == severity for problem in check.problems]
         for severity in ("broken", "drift")
@@ -36,12 +35,12 @@ def run(project: Project, params: Params) -> None:
         remedy = "Raise validation.drift and .divergence, or turn validation.stop_on_drift off."
         broken += [f"{drift}\n{remedy}" for drift in drifts]
 
-    results = {"format": 1, "passed": not broken, **describe(mix)}
+    results = {"format": 1, "passed": not broken, **describe(windowed)}
     results["checks"] = [asdict(check) | {"passed": not check.problems} for check in checks]
     write_atomically(project.validation, json.dumps(results, indent=2))
     if broken:
         raise CitydeskError(broken[0])
-    write_atomically(project.windows, mix.windows.model_dump_json(indent=2))
+    write_atomically(project.windows, windowed.windows.model_dump_json(indent=2))
     sizes = {f"clicks_{name}": window["clicks"] for name, window in results["windows"].items()}
     report = project.validation.relative_to(project.root).as_posix()
     record = Record("", PARENT, metrics=sizes | {"drifts": len(drifts)}, artifacts=[report])
@@ -53,12 +52,12 @@ def run(project: Project, params: Params) -> None:
         print(f"{len(drifts) - DRIFTS_SHOWN} more drifts are in {report}.")
 
 
-def describe(mix: Mix) -> dict[str, Any]:
+def describe(clicks: WindowedClicks) -> dict[str, Any]:
     windows = {}
     for name in WINDOWS:
-        start, end = (f"{timestamp(edge):%Y-%m-%dT%H:%M:%SZ}" for edge in mix.windows.span(name))
-        windows[name] = {"start": start, "end": end, "clicks": len(mix.window(name))}
-    return {"windows": windows, "shares": {kind: mix.shares(kind).to_dict() for kind in KINDS}}
+        start, end = (f"{timestamp(edge):%Y-%m-%dT%H:%M:%SZ}" for edge in clicks.windows.span(name))
+        windows[name] = {"start": start, "end": end, "clicks": len(clicks.window(name))}
+    return {"windows": windows, "shares": {kind: clicks.shares(kind).to_dict() for kind in KINDS}}
 
 
 if __name__ == "__main__":

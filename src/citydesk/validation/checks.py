@@ -1,8 +1,8 @@
 """Great Expectations on the data. Drift in the news is reported; a broken export stops the run."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import count
+from functools import partial
 from typing import Any, Literal
 
 import great_expectations as gx
@@ -13,105 +13,77 @@ from great_expectations.data_context.types.base import ProgressBarsConfig
 from citydesk.data.tables import ARTICLE_COLUMNS, CLICK_COLUMNS, LOCALITIES, timestamp
 from citydesk.data.windows import WINDOWS
 from citydesk.project.settings import ValidationSettings
-from citydesk.validation.shares import KINDS, NONE, UNKNOWN, Mix
+from citydesk.validation.shares import KINDS, NONE, UNKNOWN, WindowedClicks
 
-Severity = Literal["broken", "drift"]
 LATER = WINDOWS[1:]
 # A share of zero says something only where this many clicks were to be expected.
-TELLING_CLICKS = 30
+MIN_EXPECTED = 30
 BROKEN = "The export looks broken: check it, or change validation.{} in params.yaml."
 
 
 @dataclass(frozen=True)
 class Check:
     name: str
-    severity: Severity
+    severity: Literal["broken", "drift"]
     problems: list[str]  # none, if it passed
 
 
-class Inspector:
-    """Runs expectations on frames, in a context that keeps nothing."""
-
-    def __init__(self) -> None:
-        context = gx.get_context(mode="ephemeral")
-        context.variables.progress_bars = ProgressBarsConfig(globally=False)
-        self._source = context.data_sources.add_pandas("citydesk")
-        self._numbers = count()
-
-    def batch(self, frame: pd.DataFrame) -> Any:
-        asset = self._source.add_dataframe_asset(f"frame {next(self._numbers)}")
-        return asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
-
-    def outliers(
-        self, frame: pd.DataFrame, column: str, describe: Callable[[Any], str], **bounds: Any
-    ) -> list[str]:
-        """A sentence for each row whose value lies out of bounds, in the frame's order."""
-        if frame.empty:
-            return []
-        frame = frame.reset_index(drop=True)
-        expectation = expect.ExpectColumnValuesToBeBetween(column=column, **bounds)
-        result = self.batch(frame).validate(expectation, result_format="COMPLETE").result
-        return [describe(row) for row in frame.loc[result["unexpected_index_list"]].itertuples()]
+def _batch(frame: pd.DataFrame) -> Any:
+    context = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    return context.data_sources.pandas_default.read_dataframe(frame)
 
 
-def check_schema(inspector: Inspector, clicks: pd.DataFrame, articles: pd.DataFrame) -> list[Check]:
+def _outside(frame: pd.DataFrame, column: str, **bounds: Any) -> list[Any]:
+    """The rows whose value lies out of bounds, in the frame's order."""
+    if frame.empty:
+        return []
+    expectation = expect.ExpectColumnValuesToBeBetween(column=column, **bounds)
+    result = _batch(frame.reset_index(drop=True)).validate(expectation, result_format="COMPLETE")
+    return list(frame.iloc[result.result["unexpected_index_list"]].itertuples())
+
+
+def check_schema(clicks: pd.DataFrame, articles: pd.DataFrame) -> list[Check]:
     """The messages quote no value, because they go to MLflow and a value may name a reader."""
-    columns = expect.ExpectTableColumnsToMatchSet
+    columns = partial(expect.ExpectTableColumnsToMatchSet, exact_match=False)
     filled = expect.ExpectColumnValuesToNotBeNull
-    tables = {"click log": inspector.batch(clicks), "article table": inspector.batch(articles)}
-    rules = [
-        ("click log", "have rows", expect.ExpectTableRowCountToBeBetween(min_value=1)),
-        (
-            "click log",
-            f"have the columns {', '.join(CLICK_COLUMNS)}",
-            columns(column_set=list(CLICK_COLUMNS), exact_match=False),
+    of_clicks = {
+        "have rows": expect.ExpectTableRowCountToBeBetween(min_value=1),
+        f"have the columns {', '.join(CLICK_COLUMNS)}": columns(column_set=list(CLICK_COLUMNS)),
+        **{f"have a {name} in every row": filled(column=name) for name in CLICK_COLUMNS},
+    }
+    of_articles = {
+        f"have the columns {', '.join(ARTICLE_COLUMNS)}": columns(column_set=list(ARTICLE_COLUMNS)),
+        "have an article_id in every row": filled(column="article_id"),
+        "list each article_id once": expect.ExpectColumnValuesToBeUnique(column="article_id"),
+        "have local, nonlocal or nothing as locality": expect.ExpectColumnValuesToBeInSet(
+            column="locality", value_set=list(LOCALITIES)
         ),
-        *(("click log", f"have a {c} in every row", filled(column=c)) for c in CLICK_COLUMNS),
-        (
-            "article table",
-            f"have the columns {', '.join(ARTICLE_COLUMNS)}",
-            columns(column_set=list(ARTICLE_COLUMNS), exact_match=False),
-        ),
-        ("article table", "have an article_id in every row", filled(column="article_id")),
-        (
-            "article table",
-            "list each article_id once",
-            expect.ExpectColumnValuesToBeUnique(column="article_id"),
-        ),
-        (
-            "article table",
-            "have local, nonlocal or nothing as locality",
-            expect.ExpectColumnValuesToBeInSet(column="locality", value_set=list(LOCALITIES)),
-        ),
-    ]
-    checks = []
-    for table, rule, expectation in rules:
-        passed = tables[table].validate(expectation, result_format="BOOLEAN_ONLY").success
+    }
+    return [*_run("click log", clicks, of_clicks), *_run("article table", articles, of_articles)]
+
+
+def _run(table: str, frame: pd.DataFrame, rules: dict[str, Any]) -> Iterator[Check]:
+    batch = _batch(frame)
+    for rule, expectation in rules.items():
+        passed = batch.validate(expectation, result_format="BOOLEAN_ONLY").success
         name = f"The {table} must {rule}"
-        checks.append(Check(name, "broken", [] if passed else [f"{name}. Check the export."]))
-    return checks
+        yield Check(name, "broken", [] if passed else [f"{name}. Check the export."])
 
 
-def check_windows(inspector: Inspector, mix: Mix, limits: ValidationSettings) -> list[Check]:
-    shares = pd.concat([_compared(mix, kind) for kind in KINDS])
-    return [
-        _volume(inspector, mix, limits),
-        _unknown_articles(inspector, shares, limits),
-        _vanished(inspector, shares, limits),
-        _moved(inspector, shares, limits),
-        _paused(mix),
-        *(_diverged(inspector, mix, kind, limits) for kind in KINDS),
-    ]
+def check_windows(clicks: WindowedClicks, limits: ValidationSettings) -> list[Check]:
+    divergences = [_diverged(clicks, kind, limits) for kind in KINDS]
+    return [_volume(clicks, limits), *_shares(clicks, limits), _paused(clicks), *divergences]
 
 
-def _compared(mix: Mix, kind: str) -> pd.DataFrame:
+def _compared(clicks: WindowedClicks, kind: str) -> pd.DataFrame:
     """A row for each later window and each category or locality, the largest change first."""
-    wide = mix.shares(kind).assign(usual=mix.usual_shares(kind)).rename_axis("name").reset_index()
+    wide = clicks.shares(kind).assign(usual=clicks.usual_shares(kind)).reset_index(names="name")
     long = wide.melt(["name", "train", "usual"], list(LATER), "window", "share")
     long["name"] = long["name"].astype("str")
     long["kind"] = kind
     long["change"] = long["share"] - long["train"]
-    long["clicks"] = long["window"].map({name: len(mix.window(name)) for name in LATER})
+    long["clicks"] = long["window"].map({name: len(clicks.window(name)) for name in LATER})
     return long.sort_values("change", key=abs, ascending=False, kind="stable")
 
 
@@ -129,82 +101,56 @@ def _moment(time: int) -> str:
     return f"{timestamp(time):%Y-%m-%d %H:%M} UTC"
 
 
-def _volume(inspector: Inspector, mix: Mix, limits: ValidationSettings) -> Check:
-    days = mix.last_days().query("usual >= @TELLING_CLICKS").eval("share = clicks / usual")
-    problems = inspector.outliers(
-        days,
-        "share",
-        lambda row: (
-            f"The 24 hours before {_moment(row.end)} have {row.clicks:,} "
-            f"clicks, and a usual day has {row.usual:,.0f}.\n{BROKEN.format('least_volume')}"
-        ),
-        min_value=limits.least_volume,
-    )
+def _volume(clicks: WindowedClicks, limits: ValidationSettings) -> Check:
+    days = clicks.last_days().query("usual >= @MIN_EXPECTED").eval("share = clicks / usual")
+    problems = [
+        f"The 24 hours before {_moment(day.end)} have {day.clicks:,} clicks, "
+        f"and a usual day has {day.usual:,.0f}.\n{BROKEN.format('least_volume')}"
+        for day in _outside(days, "share", min_value=limits.least_volume)
+    ]
     return Check("The volume of clicks must not collapse", "broken", problems)
 
 
-def _unknown_articles(
-    inspector: Inspector, shares: pd.DataFrame, limits: ValidationSettings
-) -> Check:
-    problems = inspector.outliers(
-        shares[(shares["name"] == UNKNOWN) & (shares["kind"] == "category")],
-        "change",
-        lambda row: f"{_sentence(row)}\n{BROKEN.format('unknown_jump')}",
-        max_value=limits.unknown_jump,
-    )
-    return Check("Clicks on articles that the table lacks must not jump", "broken", problems)
+def _shares(clicks: WindowedClicks, limits: ValidationSettings) -> Iterator[Check]:
+    shares = pd.concat([_compared(clicks, kind) for kind in KINDS])
+    # Unknown articles have the same share of either kind, and are reported once.
+    shares = shares[(shares["name"] != UNKNOWN) | (shares["kind"] == "category")]
+    jumps = _outside(shares[shares["name"] == UNKNOWN], "change", max_value=limits.unknown_jump)
+    problems = [f"{_sentence(row)}\n{BROKEN.format('unknown_jump')}" for row in jumps]
+    yield Check("Clicks on articles that the table lacks must not jump", "broken", problems)
 
-
-def _vanished(inspector: Inspector, shares: pd.DataFrame, limits: ValidationSettings) -> Check:
     steady = (
         (shares["usual"] >= limits.steady_share)
-        & (shares["usual"] * shares["clicks"] >= TELLING_CLICKS)
+        & (shares["usual"] * shares["clicks"] >= MIN_EXPECTED)
         & ~shares["name"].isin([NONE, UNKNOWN])
     )
-    problems = inspector.outliers(
-        shares[steady],
-        "share",
-        lambda row: f"{_sentence(row)}\n{BROKEN.format('steady_share')}",
-        min_value=0,
-        strict_min=True,
-    )
-    return Check("No locality and no steady category may vanish", "broken", problems)
+    vanished = _outside(shares[steady], "share", min_value=0, strict_min=True)
+    problems = [f"{_sentence(row)}\n{BROKEN.format('steady_share')}" for row in vanished]
+    yield Check("No locality and no steady category may vanish", "broken", problems)
+
+    moved = _outside(shares, "change", min_value=-limits.drift, max_value=limits.drift)
+    yield Check("Each share should stay near the train window's", "drift", [*map(_sentence, moved)])
 
 
-def _moved(inspector: Inspector, shares: pd.DataFrame, limits: ValidationSettings) -> Check:
-    once = (shares["name"] != UNKNOWN) | (shares["kind"] == "category")
-    problems = inspector.outliers(
-        shares[once], "change", _sentence, min_value=-limits.drift, max_value=limits.drift
-    )
-    return Check("Each share should stay near the train window's", "drift", problems)
-
-
-def _paused(mix: Mix) -> Check:
-    problems = [
-        f"There is no click from {_moment(start)} to {_moment(end)}." for start, end in mix.pauses
-    ]
+def _paused(clicks: WindowedClicks) -> Check:
+    problems = [f"There is no click from {_moment(a)} to {_moment(b)}." for a, b in clicks.pauses]
     return Check("The log should not pause for over a day", "drift", problems)
 
 
-def _diverged(inspector: Inspector, mix: Mix, kind: str, limits: ValidationSettings) -> Check:
-    problems = list(_divergences(inspector, mix, kind, limits.divergence))
-    return Check(f"The {kind} mix should stay near the train window's", "drift", problems)
-
-
-def _divergences(inspector: Inspector, mix: Mix, kind: str, limit: float) -> Iterator[str]:
-    train = mix.shares(kind)["train"].loc[lambda shares: shares > 0]
+def _diverged(clicks: WindowedClicks, kind: str, limits: ValidationSettings) -> Check:
+    train = clicks.shares(kind)["train"].loc[lambda shares: shares > 0]
     expectation = expect.ExpectColumnKLDivergenceToBeLessThan(
         column=kind,
         partition_object={"values": list(train.index), "weights": train.tolist()},
-        threshold=limit,
+        threshold=limits.divergence,
         tail_weight_holdout=0.001,  # for what the train window never saw
         bucketize_data=False,
     )
+    problems = []
     for window in LATER:
-        result = inspector.batch(mix.window(window)[[kind]].astype("str")).validate(expectation)
+        result = _batch(clicks.window(window)[[kind]].astype("str")).validate(expectation)
         if not result.success:
-            moved = next(_compared(mix, kind).query("window == @window").itertuples())
-            yield (
-                f"{_sentence(moved)} The whole {kind} mix diverges by "
-                f"{result.result['observed_value']:.2f}."
-            )
+            moved = next(_compared(clicks, kind).query("window == @window").itertuples())
+            size = result.result["observed_value"]
+            problems.append(f"{_sentence(moved)} The whole {kind} mix diverges by {size:.2f}.")
+    return Check(f"The {kind} mix should stay near the train window's", "drift", problems)

@@ -18,7 +18,7 @@ USUAL_DAYS = 28  # how much of the train window's end says what is usual
 
 
 @dataclass(frozen=True)
-class Mix:
+class WindowedClicks:
     """The time of each click, with the category and the locality of its article."""
 
     time: Array
@@ -35,7 +35,7 @@ class Mix:
     def rows(self, start: int, end: int) -> slice:
         return slice(*self.time.searchsorted([start, end]))
 
-    def clicks(self, start: int, end: int) -> int:
+    def count(self, start: int, end: int) -> int:
         rows = self.rows(start, end)
         return int(rows.stop - rows.start)
 
@@ -60,8 +60,8 @@ class Mix:
         """
         end = int(self.time[-1 - len(self.time) // 1000]) + 1  # before any stray late clicks
         ends = self._whole_days(end, self.windows.validation)
-        days = pd.DataFrame({"end": ends, "clicks": [self.clicks(e - DAY, e) for e in ends]})
-        usual = [self.clicks(e - DAY, e) for e in self._usual_days()]
+        days = pd.DataFrame({"end": ends, "clicks": [self.count(e - DAY, e) for e in ends]})
+        usual = [self.count(e - DAY, e) for e in self._usual_days()]
         return days.assign(usual=np.median(usual or [0]))
 
     @cached_property
