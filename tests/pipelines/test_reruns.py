@@ -200,7 +200,7 @@ def test_tune_extends_the_stages_study_and_the_next_run_uses_it(own_project):
     said = citydesk("tune", "--trials", "4", cwd=own_project.root).stdout
     assert "The best of 6 trials" in said
     citydesk("tune", "--trials", "2", "--segment", "local", cwd=own_project.root)
-    found = json.loads(own_project.findings.read_text())["segments"]
+    found = json.loads(own_project.best_params.read_text())["segments"]
     assert "Tuning" not in citydesk("run", cwd=own_project.root).stderr
     tuned = json.loads(own_project.tuned.read_text())
     assert found["global"].items() <= tuned["default"].items()

@@ -27,22 +27,21 @@ def command(trials: int, timeout: float | None, jobs: int | None, segment: str) 
     """
     from citydesk.hashing import digest
     from citydesk.pipelines.runner import exclusive, reproduce
-    from citydesk.pipelines.tune import describe, illustrated, search_segment
+    from citydesk.pipelines.tune import describe, record_with_plots, search_segment
     from citydesk.project.folder import Project
     from citydesk.project.params import override
     from citydesk.tracking.runs import log_once, provenance
-    from citydesk.tuning.tuned import keep_finding
+    from citydesk.tuning.tuned import save_best_params
 
     project = Project.find()
     with exclusive(project):
         params = reproduce(project, ["validate"])
         params = override(params, [f"tuning.jobs={jobs or params.tuning.jobs}"])
         result = search_segment(project, params, segment, trials, timeout)
-        keep_finding(project, segment, result.found)
-        record = illustrated(project, result, project.reports / "tuning")
+        save_best_params(project, segment, result.found)
+        record = record_with_plots(project, result, project.reports / "tuning")
         tags = provenance(project, digest(project.inputs / "code/tune"))
-        log_once(
-            project, params, record, tags | {"key": digest(result.key, str(len(result.trials)))}
-        )
+        tags["key"] = digest(result.key, str(len(result.trials)))
+        log_once(project, params, record, tags)
     click.echo(describe(result))
-    click.echo(f"They are kept in {project.findings.name}, for the next `citydesk run`.")
+    click.echo(f"They are kept in {project.best_params.name}, for the next `citydesk run`.")

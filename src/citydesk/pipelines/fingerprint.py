@@ -18,7 +18,7 @@ def run(project: Project, params: Params) -> None:
     inputs = {
         "files": describe_files(project, params),
         "served": store_version(project.workspace, params.serving),
-        "findings": digest(project.findings) if project.findings.exists() else "",
+        "findings": digest(project.best_params) if project.best_params.exists() else "",
         "own_experts": digest(project.own_experts) if project.own_experts.exists() else "",
         "store": TrackingStore.of(project, params.tracking).identity(),
         "news": news_for_report(project, params),

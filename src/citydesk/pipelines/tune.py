@@ -1,4 +1,4 @@
-"""Search for the settings of SASRec, with NDCG@10 in live replay of the fusion window."""
+"""Search for the settings of SASRec, with NDCG@10 in replay of the fusion window."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -7,10 +7,10 @@ from citydesk.errors import CitydeskError
 from citydesk.experts.settings import SASRecSettings
 from citydesk.hashing import digest
 from citydesk.pipelines.stage import run_stage
-from citydesk.project.folder import Project
+from citydesk.project.folder import Project, write_atomically
 from citydesk.project.params import Params, check_params
 from citydesk.tracking.records import Record, write_records
-from citydesk.tuning.tuned import GLOBAL, read_findings, write_tuned
+from citydesk.tuning.tuned import GLOBAL, TunedSettings, read_best_params
 
 if TYPE_CHECKING:
     from citydesk.tuning.search import Search
@@ -19,19 +19,20 @@ if TYPE_CHECKING:
 def run(project: Project, params: Params) -> None:
     found = {
         segment: with_changes(params, changes)
-        for segment, changes in read_findings(project, params.tuning).items()
+        for segment, changes in read_best_params(project, params.tuning).items()
     }
     best = found.pop(GLOBAL, params.experts.sasrec)
     plots, records = project.artifacts / "tuning", []
     plots.mkdir(exist_ok=True)
     if params.tuning.trials:
         result = search_segment(project, params, GLOBAL)
-        best, records = result.best, [illustrated(project, result, plots)]
+        best, records = result.best, [record_with_plots(project, result, plots)]
         print(describe(result))
     else:
         print("No search, since tuning.trials is 0.")
     write_records(project, "tune", records)
-    write_tuned(project, best, found)
+    tuned = TunedSettings(default=best, segments=found)
+    write_atomically(project.tuned, tuned.model_dump_json(indent=2))
 
 
 def with_changes(params: Params, changes: dict[str, Any]) -> SASRecSettings:
@@ -54,7 +55,7 @@ def search_segment(
     if name not in segments:
         raise CitydeskError(f"The segment '{name}' has no expert. Use {', '.join(segments)}.")
     inputs = (project.clicks, project.articles, project.windows, project.inputs / "code/tune")
-    findings = read_findings(project, params.tuning)
+    saved = read_best_params(project, params.tuning)
     return search(
         objective,
         tuning_task(data.log, data.windows, segments[name], params.seed, params.compute.device),
@@ -67,11 +68,11 @@ def search_segment(
         folder=project.journals,
         more=more,
         timeout=timeout,
-        also_try=[findings[name]] if name in findings else [],
+        also_try=[saved[name]] if name in saved else [],
     )
 
 
-def illustrated(project: Project, result: "Search[SASRecSettings]", folder: Path) -> Record:
+def record_with_plots(project: Project, result: "Search[SASRecSettings]", folder: Path) -> Record:
     from citydesk.tuning.plots import draw_search
 
     record = result.record("live")

@@ -29,7 +29,7 @@ class Project:
     params_file = _At("params.yaml")
     editorial = _At("editorial.yaml")
     own_experts = _At("own_experts.py")
-    findings = _At("tuned-settings.json")
+    best_params = _At("tuned-settings.json")
     template_record = _At(TEMPLATE_RECORD)
 
     # What the stages write, in their order. DVC versions these.

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import optuna
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from optuna.trial import FrozenTrial, TrialState
 
@@ -11,19 +12,16 @@ FEWEST_FOR_IMPORTANCE = 2
 
 def draw_search(trials: list[FrozenTrial], objective: str, folder: Path) -> list[Path]:
     complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
-    figures = {
-        "history.png": _history(trials, complete, objective),
-        "importance.png": _importance(complete),
-    }
+    history, importance = (Figure(figsize=(7, 4), layout="constrained") for _ in range(2))
+    _history(history.subplots(), trials, complete, objective)
+    _importance(importance.subplots(), complete)
     folder.mkdir(parents=True, exist_ok=True)
-    for name, figure in figures.items():
-        figure.savefig(folder / name)
-    return [folder / name for name in figures]
+    history.savefig(folder / "history.png")
+    importance.savefig(folder / "importance.png")
+    return [folder / "history.png", folder / "importance.png"]
 
 
-def _history(trials: list[FrozenTrial], complete: list[FrozenTrial], objective: str) -> Figure:
-    figure = Figure(figsize=(7, 4), layout="constrained")
-    axes = figure.subplots()
+def _history(axes: Axes, trials: list[FrozenTrial], complete: list[FrozenTrial], name: str) -> None:
     numbers, values = [trial.number for trial in complete], [t.values[0] for t in complete]
     best = [max(values[: place + 1]) for place in range(len(values))]
     axes.step(numbers, best, where="post", label="best so far")
@@ -32,23 +30,19 @@ def _history(trials: list[FrozenTrial], complete: list[FrozenTrial], objective: 
     if pruned:
         reached = [list(trial.intermediate_values.values())[-1] for trial in pruned]
         axes.plot([trial.number for trial in pruned], reached, "x", label="pruned")
-    axes.set(xlabel="trial (0 is the default)", ylabel=objective)
+    axes.set(xlabel="trial (0 is the default)", ylabel=name)
     axes.locator_params(axis="x", integer=True)
     axes.legend()
-    return figure
 
 
-def _importance(complete: list[FrozenTrial]) -> Figure:
-    figure = Figure(figsize=(7, 4), layout="constrained")
-    axes = figure.subplots()
+def _importance(axes: Axes, complete: list[FrozenTrial]) -> None:
     # The default has distributions of its own where it lies outside the space.
     alike = [trial for trial in complete if trial.distributions == complete[-1].distributions]
     if len(alike) < FEWEST_FOR_IMPORTANCE:
         axes.set(title="Too few finished trials to tell which settings matter")
-        return figure
+        return
     study = optuna.create_study(direction="maximize")
     study.add_trials(alike)
     importances = optuna.importance.get_param_importances(study)
     axes.barh(list(importances)[::-1], list(importances.values())[::-1])
     axes.set(xlabel="importance", title=f"Estimated from {len(alike)} trials")
-    return figure

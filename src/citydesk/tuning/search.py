@@ -4,8 +4,10 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate, chain
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, Generic, TypeVar
 
 import optuna
@@ -61,7 +63,8 @@ class Search(Generic[Config]):
 
 @dataclass(frozen=True)
 class Outcome:
-    value: float | None  # None: pruned
+    number: int
+    value: float | None  # None: it was pruned, or its training diverged
     steps: dict[int, float]
 
 
@@ -88,21 +91,28 @@ def search(
     """
     space = Space.of(tuning.space, default)
     key = digest(name, key, str(seed), default.model_dump_json(), repr(space.distributions))
-    study = _open(folder / f"{key}.jsonl")
-    firsts = [space.point({}), *map(space.point, also_try)]
+    storage = _open(folder / f"{key}.jsonl")
+    study = optuna.create_study(
+        storage=storage, study_name="search", direction="maximize", load_if_exists=True
+    )
+    initial = [space.point({}), *map(space.point, also_try)]
     wanted = tuning.trials if trials is None else trials
-    goal = len(_finished(study)) + more if more else max(wanted, len(firsts))
+    goal = len(_finished(study)) + more if more else max(wanted, len(initial))
     deadline = time.monotonic() + (timeout or math.inf)
     while (done := len(_finished(study))) < goal:
         if done and time.monotonic() > deadline:
             break
-        round_ = _running(study) or _draw(study, space, firsts, min(goal - done, tuning.jobs), seed)
+        count = min(goal - done, tuning.jobs)
+        round_ = _running(study) or _add_trials(study, space, initial, count, seed)
         if not round_:
             break  # every choice has been tried
         title = f"Tuning {name}, {done + len(round_)} of {goal}"
-        _play(study, round_, objective, shared, space, compute, title)
+        earlier = [trial for trial in _finished(study) if trial.number < round_[0].number]
+        jobs = [(objective, each.number, space.settings(each.params), earlier) for each in round_]
+        save = partial(_save, storage, study)
+        run_jobs(_run_trial, shared, jobs, compute, title=title, on_result=save)
     # A longer search of the same study must not change what a shorter one returns.
-    counted = [each for each in _finished(study) if each.number < goal or each.params in firsts]
+    counted = [each for each in _finished(study) if each.number < goal or each.params in initial]
     best = max(counted, key=_value)
     return Search(name, key, space.settings(best.params), _value(best), counted)
 
@@ -111,26 +121,14 @@ def _value(trial: FrozenTrial) -> float:
     return trial.values[0] if trial.state == TrialState.COMPLETE else -math.inf
 
 
-def _open(journal: Path) -> optuna.Study:
+def _open(journal: Path) -> JournalStorage:
     journal.parent.mkdir(parents=True, exist_ok=True)
     if journal.exists():  # a kill may have torn the last line
         with journal.open("r+b") as file:
             file.truncate(file.read().rfind(b"\n") + 1)
-    lock: Any = _OneWriter()
-    storage = JournalStorage(JournalFileBackend(str(journal), lock))
-    return optuna.create_study(
-        storage=storage, study_name="search", direction="maximize", load_if_exists=True
-    )
-
-
-class _OneWriter:
-    """Only the driver writes, under the project's lock. Optuna's own lock would outlive a kill."""
-
-    def acquire(self) -> bool:
-        return True
-
-    def release(self) -> None:
-        pass
+    # Only this process writes, under the project's lock. Optuna's own lock would outlive a kill.
+    lock: Any = SimpleNamespace(acquire=lambda: True, release=lambda: None)
+    return JournalStorage(JournalFileBackend(str(journal), lock))
 
 
 def _finished(study: optuna.Study) -> list[FrozenTrial]:
@@ -142,61 +140,44 @@ def _running(study: optuna.Study) -> list[FrozenTrial]:
     return study.get_trials(deepcopy=False, states=[TrialState.RUNNING])
 
 
-def _draw(
-    study: optuna.Study, space: Space, firsts: list[Point], count: int, seed: int
+def _add_trials(
+    study: optuna.Study, space: Space, initial: list[Point], count: int, seed: int
 ) -> list[FrozenTrial]:
     """Add trials that nothing has tried yet. Each is one line of the journal, whole or absent."""
     for _ in range(count):
         tried = [trial.params for trial in study.trials]
-        proposals = chain(firsts, _proposals(study, space, seed))
-        if (
-            new := next((p for p in proposals if p not in tried and space.allows(p)), None)
-        ) is None:
+        proposals = chain(initial, _proposals(study, space, seed))
+        point = next((each for each in proposals if each not in tried and space.allows(each)), None)
+        if point is None:
             break
-        study.add_trial(
-            optuna.create_trial(
-                state=TrialState.RUNNING, params=new, distributions=space.holding(new)
-            )
-        )
+        ranges = space.distributions_for(point)
+        trial = optuna.create_trial(state=TrialState.RUNNING, params=point, distributions=ranges)
+        study.add_trial(trial)
     return _running(study)
 
 
 def _proposals(study: optuna.Study, space: Space, seed: int) -> Iterator[Point]:
     # The sampler's seed follows the trial's number: with one seed, a resumed search repeats itself.
     own_seed = int(digest(str(seed), str(len(study.trials))), 16) % 2**32
-    learner = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=own_seed)
-    for sampler, tries in ((learner, 5), (optuna.samplers.RandomSampler(own_seed), 200)):
+    tpe = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=own_seed)
+    for sampler, tries in ((tpe, 5), (optuna.samplers.RandomSampler(own_seed), 200)):
         scratch = optuna.create_study(direction="maximize", sampler=sampler)
         scratch.add_trials(t for t in _finished(study) if t.distributions == space.distributions)
         yield from (scratch.ask(space.distributions).params for _ in range(tries))
 
 
-def _play(
-    study: optuna.Study,
-    round_: list[FrozenTrial],
-    objective: Objective,
-    shared: Any,
-    space: Space,
-    compute: ComputeSettings,
-    title: str,
-) -> None:
-    earlier = [trial for trial in _finished(study) if trial.number < round_[0].number]
-    jobs = [(objective, space.settings(trial.params), earlier) for trial in round_]
-
-    def keep(place: int, outcome: Outcome) -> None:
-        trial = optuna.Trial(study, round_[place]._trial_id)
-        for step, value in outcome.steps.items():
-            if step not in round_[place].intermediate_values:
-                trial.report(value, step)
-        state = TrialState.PRUNED if outcome.value is None else TrialState.COMPLETE
-        study.tell(trial, outcome.value, state)
-
-    run_jobs(_attempt, shared, jobs, compute, title=title, on_result=keep)
+def _save(storage: JournalStorage, study: optuna.Study, _: int, outcome: Outcome) -> None:
+    study_id = storage.get_study_id_from_name(study.study_name)
+    trial_id = storage.get_trial_id_from_study_id_trial_number(study_id, outcome.number)
+    for step, value in outcome.steps.items():
+        storage.set_trial_intermediate_value(trial_id, step, value)
+    state = TrialState.PRUNED if outcome.value is None else TrialState.COMPLETE
+    study.tell(outcome.number, outcome.value, state)
 
 
-def _attempt(shared: Any, job: tuple[Objective, Settings, list[FrozenTrial]]) -> Outcome:
+def _run_trial(shared: Any, job: tuple[Objective, int, Settings, list[FrozenTrial]]) -> Outcome:
     """One trial. A worker cannot see the journal, so it prunes against a copy of the study."""
-    objective, settings, earlier = job
+    objective, number, settings, earlier = job
     pruner = optuna.pruners.MedianPruner(n_startup_trials=2)
     study = optuna.create_study(direction="maximize", pruner=pruner)
     study.add_trials(earlier)
@@ -212,10 +193,8 @@ def _attempt(shared: Any, job: tuple[Objective, Settings, list[FrozenTrial]]) ->
     try:
         value = float(objective(shared, settings, report))
     except optuna.TrialPruned:
-        return Outcome(None, steps)
-    if math.isfinite(value):
-        return Outcome(value, steps)
-    return Outcome(None, steps)  # training diverged
+        return Outcome(number, None, steps)
+    return Outcome(number, value if math.isfinite(value) else None, steps)
 
 
 def _record(trial: FrozenTrial) -> Record:

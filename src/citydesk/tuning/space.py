@@ -43,7 +43,7 @@ class Space:
             return False
         return True
 
-    def holding(self, point: Point) -> dict[str, BaseDistribution]:
+    def distributions_for(self, point: Point) -> dict[str, BaseDistribution]:
         """Distributions that hold a point, for the default may lie outside the space."""
         return {
             name: each if _holds(each, point[name]) else CategoricalDistribution([point[name]])
