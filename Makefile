@@ -11,13 +11,16 @@ BIN := $(abspath $(VENV))/bin
 PIP := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check -c constraints.txt
 export PATH := $(BIN):$(PATH)
 
-.PHONY: run test test-all lint bench install params
+.PHONY: run test test-slow test-all lint bench install install-sentences params
 
 run: $(VENV)/.installed
 	"$(BIN)/citydesk" run
 
 test: $(VENV)/.installed-dev
 	"$(BIN)/pytest" -n 2 -m "not slow"
+
+test-slow: $(VENV)/.installed-dev
+	"$(BIN)/pytest" -n 2 -m slow
 
 test-all: $(VENV)/.installed-dev
 	"$(BIN)/pytest" -n 2
@@ -32,6 +35,10 @@ bench: $(VENV)/.installed-dev $(VENV)/peers/.installed
 	"$(BIN)/python" benchmarks/run.py
 
 install: $(VENV)/.installed-dev
+
+# Without this, the tests of sentence models are skipped. They download a small model.
+install-sentences: $(VENV)/.installed
+	$(PIP) -e ".[sentences]"
 
 # Rewrite this folder's project files after a setting or the template has changed.
 params:

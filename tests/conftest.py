@@ -15,6 +15,15 @@ for variable in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "CITYDESK_STORE")
 quieten()
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI provides all that a test needs, but for the real data, which only some machines have."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and "CITYDESK_DATA" not in str(report.longrepr):
+        report.outcome, report.longrepr = "failed", f"CI may skip no test: {report.longrepr}"
+    return report
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if not os.environ.get("CITYDESK_DATA"):
