@@ -2,8 +2,9 @@
 
 import os
 import signal
+import sqlite3
 import subprocess
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import psutil
 import pytest
@@ -62,19 +63,21 @@ def test_after_a_kill_in_every_stage_the_old_champion_loads_and_the_run_finishes
 
 
 def test_a_kill_half_way_through_publishing_leaves_one_whole_run(own_project, start, until):
-    from citydesk.project.params import Params
-    from citydesk.tracking.store import TrackingStore
+    database = own_project.mlruns / "mlflow.db"
 
-    store = TrackingStore.of(own_project, Params().tracking)
-    (whole,) = store.select("SELECT count(*) FROM runs")
-    store.database.unlink()
+    def select(query):
+        with closing(sqlite3.connect(database, timeout=30)) as connection:
+            return connection.execute(query).fetchall()
+
+    (whole,) = select("SELECT count(*) FROM runs")
+    database.unlink()
     run = start([*CITYDESK, "run"], start_new_session=True)
-    until(lambda: len(store.select("SELECT 1 FROM runs")) >= 3)
+    until(lambda: database.exists() and len(select("SELECT 1 FROM runs")) >= 3)
     os.killpg(run.pid, signal.SIGKILL)
     run.wait()
     citydesk("run", cwd=own_project.root)
     active = "SELECT status, count(*) FROM runs WHERE lifecycle_stage = 'active' GROUP BY status"
-    assert store.select(active) == [("FINISHED", *whole)]
+    assert select(active) == [("FINISHED", *whole)]
     assert load().reader_ids
 
 

@@ -4,14 +4,14 @@ import pandas as pd
 import pytest
 
 from citydesk.data.windows import Windows
-from citydesk.evaluation.promotion import Duel, duel, is_newer, judge
+from citydesk.evaluation.promotion import Comparison, compare, decide, is_newer
 from citydesk.evaluation.significance import Interval
 from citydesk.project.folder import Project
 from citydesk.recommender.bundle import load_bundle
 
 
-def gap(estimate, margin=0.01):
-    return Duel(
+def comparison(estimate, margin=0.01):
+    return Comparison(
         0.3 + estimate, 0.3, Interval(estimate, estimate - margin, estimate + margin, 1), 500
     )
 
@@ -19,23 +19,23 @@ def gap(estimate, margin=0.01):
 @pytest.mark.parametrize(
     ("result", "newer", "promoted"),
     [
-        (gap(+0.001), False, True),
-        (gap(0.0), False, False),
-        (gap(-0.001), False, False),
-        (gap(+0.001), True, True),
-        (gap(-0.005), True, True),
-        (gap(-0.02), True, False),
+        (comparison(+0.001), False, True),
+        (comparison(0.0), False, False),
+        (comparison(-0.001), False, False),
+        (comparison(+0.001), True, True),
+        (comparison(-0.005), True, True),
+        (comparison(-0.02), True, False),
         (None, True, False),
     ],
 )
 def test_against_a_champion(result, newer, promoted):
-    assert judge(0.3, 0.2, lambda: (result, newer)).promote == promoted
+    assert decide(0.3, 0.2, lambda: (result, newer)).promote == promoted
 
 
 def test_nothing_is_promoted_without_beating_trending():
-    assert judge(0.21, 0.2, None).promote
-    assert not judge(0.2, 0.2, None).promote
-    assert not judge(0.2, 0.2, lambda: (gap(0.1), True)).promote
+    assert decide(0.21, 0.2, None).promote
+    assert not decide(0.2, 0.2, None).promote
+    assert not decide(0.2, 0.2, lambda: (comparison(0.1), True)).promote
 
 
 def test_data_is_newer_only_if_it_changed_and_reaches_further():
@@ -47,7 +47,7 @@ def test_data_is_newer_only_if_it_changed_and_reaches_further():
     assert not is_newer(about("b", 1), about("a", 1))  # other labels
 
 
-def test_a_duel_counts_only_clicks_that_neither_was_fitted_on(trained_project):
+def test_a_comparison_counts_only_clicks_that_neither_was_fitted_on(trained_project):
     project = Project(trained_project)
     data = pd.read_parquet(project.clicks), pd.read_parquet(project.articles)
     span = Windows.model_validate_json(project.windows.read_text()).span("validation")
@@ -55,7 +55,7 @@ def test_a_duel_counts_only_clicks_that_neither_was_fitted_on(trained_project):
 
     def against(fitted_until):
         trending.about = trending.about.model_copy(update={"fitted_until": fitted_until})
-        return duel(*data, span, best, trending, 1000, 0)
+        return compare(*data, span, best, trending, 1000, 0)
 
     whole = against(span[0])
     board = pd.read_csv(project.leaderboard).set_index(["window", "model"]).loc["validation"]

@@ -135,7 +135,7 @@ def test_a_swap_under_load_fails_no_request_and_waits_for_a_model_that_loads(ser
     server.project.editorial.write_text("block: [")
     with registry.bundle(new) as bundle:
         (bundle / "manifest.json").rename(bundle / "aside")
-    registry.point("champion", new)
+    registry.set_alias("champion", new)
     eventually(lambda: site.problems() == {"champion", "editorial"})
     with load(site) as (_, versions, failures):
         assert versions == {old}
@@ -145,7 +145,7 @@ def test_a_swap_under_load_fails_no_request_and_waits_for_a_model_that_loads(ser
     assert removals.hold(site)
     assert not site.offers(blocked)
     server.project.editorial.write_text("{}")
-    registry.point("champion", old)
+    registry.set_alias("champion", old)
     eventually(lambda: site.answer()["model_version"] == old and not site.problems())
     assert removals.hold(site)
 

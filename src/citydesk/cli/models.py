@@ -9,7 +9,6 @@ from citydesk.cli.text import printable, table
 
 if TYPE_CHECKING:
     from citydesk.project.params import Params
-    from citydesk.recommender.recommender import Recommender
     from citydesk.tracking.registry import Registry, Version
 
 RECORDED = {"validation_mrr_at_10": "validation MRR@10", "test_mrr_at_10": "test MRR@10"}
@@ -50,17 +49,17 @@ def list_versions() -> None:
     versions = registry.versions()
     if versions:
         click.echo(_table(versions) + "\n")
-    number = registry.version_of(CHAMPION)
-    (champion,) = (version for version in versions if version.number == number)
-    click.echo(printable(f"The champion is version {number}. {champion.tags.get('reason', '')}"))
+    champion = registry.get(CHAMPION)
+    reason = champion.tags.get("reason", "")
+    click.echo(printable(f"The champion is version {champion.number}. {reason}"))
     if registry.held():
         click.echo(HOLD_NOTE)
 
 
-@command.command()
+@command.command("compare")
 @click.argument("first")
 @click.argument("second", default="champion")
-def compare(first: str, second: str) -> None:
+def compare_versions(first: str, second: str) -> None:
     """Replay two versions on the same validation clicks.
 
     Name each by its number or its alias. SECOND is the champion unless given.
@@ -82,13 +81,14 @@ def compare(first: str, second: str) -> None:
     import pandas as pd
 
     from citydesk.data.windows import cut_windows
-    from citydesk.evaluation.promotion import duel
+    from citydesk.evaluation.promotion import compare
+    from citydesk.tracking.loading import load_weights
 
     clicks, articles = pd.read_parquet(project.reader_log), pd.read_parquet(project.reader_articles)
     span = cut_windows(clicks, params.windows).span("validation")
-    one, other = (_load(registry, version.number) for version in versions)
-    result = duel(clicks, articles, span, one, other, params.evaluation.questions, params.seed)
-    click.echo(f"Version {versions[0].number} against {versions[1].number}, in live replay:")
+    one, other = (load_weights(registry, version.number) for version in versions)
+    result = compare(clicks, articles, span, one, other, params.evaluation.questions, params.seed)
+    click.echo(f"Version {versions[0].number} against {versions[1].number}, in replay:")
     click.echo(f"{result or 'The log has too few validation clicks that neither was fitted on'}.")
 
 
@@ -102,9 +102,11 @@ def promote(version: str, reason: str) -> None:
     Example:
       citydesk models promote 3 --reason "The editors prefer its mix"
     """
+    from citydesk.tracking.loading import load_weights
+
     _, registry = _open()
     number = registry.get(version).number
-    _load(registry, number)  # a version that does not load must not become the champion
+    load_weights(registry, number)  # a version that does not load must not become the champion
     registry.promote(number, f"Promoted by hand. {reason[:2000]}".strip())
     click.echo(f"Version {number} is the champion.")
 
@@ -117,11 +119,12 @@ def rollback() -> None:
     Example:
       citydesk models rollback
     """
+    from citydesk.tracking.loading import load_weights
     from citydesk.tracking.registry import HOLD_NOTE
 
     _, registry = _open()
     number = registry.predecessor()
-    _load(registry, number)
+    load_weights(registry, number)
     registry.roll_back(number)
     click.echo(f"Version {number} is the champion again.\n{HOLD_NOTE}")
 
@@ -136,12 +139,6 @@ def _open() -> tuple["Params", "Registry"]:
     if name := click.get_current_context().obj:
         params = override(params, [f"tracking.model={json.dumps(name)}"])
     return params, Registry.of(project, params.tracking)
-
-
-def _load(registry: "Registry", number: str) -> "Recommender":
-    from citydesk.tracking.loading import load_weights
-
-    return load_weights(registry, number)
 
 
 def _table(versions: list["Version"]) -> str:

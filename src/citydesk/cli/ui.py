@@ -1,6 +1,7 @@
 """citydesk ui"""
 
 import os
+import socket
 import sys
 
 import click
@@ -22,8 +23,6 @@ def command(port: int) -> None:
     Example:
       citydesk ui --port 5001
     """
-    import socket
-
     from citydesk.project.folder import Project
     from citydesk.project.params import load_params
     from citydesk.tracking.store import TrackingStore
@@ -34,15 +33,14 @@ def command(port: int) -> None:
     if store.uri.startswith(("http:", "https:")):
         click.echo(f"This project's runs are on an MLflow server: {store}")
         return
-    if store.database and not store.database.exists():
-        raise CitydeskError("This project has no runs yet. Use `citydesk run` first.")
+    with store.connect() as client:
+        store.repair_paths()
+        experiment = client.get_experiment_by_name(tracking.experiment)
     try:
         socket.create_server((HOST, port)).close()
     except OSError as error:
         raise CitydeskError(f"Port {port}: {os.strerror(error.errno or 0)}. Use --port.") from None
-    store.prepare()
-    ids = store.select("SELECT experiment_id FROM experiments WHERE name = ?", tracking.experiment)
-    page = f"#/experiments/{ids[0][0]}/runs?{VIEW}" if ids else ""
+    page = f"#/experiments/{experiment.experiment_id}/runs?{VIEW}" if experiment else ""
     click.echo(f"MLflow will be at http://{HOST}:{port}/{page} in a few seconds. Ctrl-C stops it.")
     # One worker and no job runner start in 6 s; MLflow's defaults take 22 s and 16 processes.
     environment = os.environ | {

@@ -14,27 +14,28 @@ if TYPE_CHECKING:
 FEWEST_QUESTIONS = 10
 
 
-class Duel(NamedTuple):
+class Comparison(NamedTuple):
     """Two models' MRR@10 on the same validation questions."""
 
     first: float
     second: float
-    gap: Interval
+    difference: Interval
     questions: int
 
     def __str__(self) -> str:
+        low, high = self.difference.low, self.difference.high
         return (
             f"MRR@10 {self.first:.3f} against {self.second:.3f} on {self.questions:,} validation "
-            f"clicks (95% interval of the difference {self.gap.low:+.3f} to {self.gap.high:+.3f})"
+            f"clicks (95% interval of the difference {low:+.3f} to {high:+.3f})"
         )
 
 
-class Verdict(NamedTuple):
+class Decision(NamedTuple):
     promote: bool
     reason: str
 
 
-def duel(
+def compare(
     clicks: pd.DataFrame,
     articles: pd.DataFrame,
     span: tuple[int, int],
@@ -42,7 +43,7 @@ def duel(
     second: "Recommender",
     most: int,
     seed: int,
-) -> Duel | None:
+) -> Comparison | None:
     """Replay both from empty state, asking where neither was fitted. None: too little is left."""
     from citydesk.data.log import Log
     from citydesk.evaluation.replay import pick_questions, replay_ranks
@@ -57,8 +58,8 @@ def duel(
         return None
     ranks = replay_ranks(log, rows, {"first": first, "second": second})
     ours, theirs = (per_question(ranks[name], HEADLINE) for name in ("first", "second"))
-    gap = paired_difference(ours, theirs, log.reader[rows])
-    return Duel(float(ours.mean()), float(theirs.mean()), gap, len(rows))
+    difference = paired_difference(ours, theirs, log.reader[rows])
+    return Comparison(float(ours.mean()), float(theirs.mean()), difference, len(rows))
 
 
 def is_newer(challenger: "About", champion: "About") -> bool:
@@ -66,28 +67,30 @@ def is_newer(challenger: "About", champion: "About") -> bool:
     return changed and challenger.fitted_until > champion.fitted_until
 
 
-def judge(
-    own: float, trending: float, against_champion: Callable[[], tuple[Duel | None, bool]] | None
-) -> Verdict:
+def decide(
+    own: float,
+    trending: float,
+    against_champion: Callable[[], tuple[Comparison | None, bool]] | None,
+) -> Decision:
     """A challenger must beat trending, and the champion too unless its data is newer.
 
-    `against_champion` gives the duel and whether the data is newer. It is a whole replay, so it
-    is called only if the answer matters.
+    `against_champion` gives the comparison and whether the data is newer. It is a whole replay,
+    so it is called only if the answer matters.
     """
     figures = f"validation MRR@10 {own:.3f} against {trending:.3f}"
     if own <= trending:
-        return Verdict(False, f"It does not beat trending: {figures}.")
+        return Decision(False, f"It does not beat trending: {figures}.")
     if against_champion is None:
-        return Verdict(True, f"It beats trending: {figures}.")
+        return Decision(True, f"It beats trending: {figures}.")
     result, newer = against_champion()
     if result is None:
-        return Verdict(False, "Too few validation clicks are new to both it and the champion.")
-    if result.gap.estimate > 0:
-        return Verdict(True, f"It beats trending, and the champion: {result}.")
+        return Decision(False, "Too few validation clicks are new to both it and the champion.")
+    if result.difference.estimate > 0:
+        return Decision(True, f"It beats trending, and the champion: {result}.")
     if not newer:
-        return Verdict(False, f"It has no newer data and does not beat the champion: {result}.")
-    if result.gap.high < 0:
-        return Verdict(False, f"It is significantly worse than the champion: {result}.")
-    return Verdict(
+        return Decision(False, f"It has no newer data and does not beat the champion: {result}.")
+    if result.difference.high < 0:
+        return Decision(False, f"It is significantly worse than the champion: {result}.")
+    return Decision(
         True, f"It has newer data and is not significantly worse than the champion: {result}."
     )

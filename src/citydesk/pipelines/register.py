@@ -21,7 +21,7 @@ RECENT_CLICKS, READ_SHOWN, LIST_SHOWN = 1000, 3, 5
 def run(project: Project, params: Params) -> None:
     run_id = publish(project, params, title="pipeline", stages=STAGES, protocol="live")
     registry = Registry.of(project, params.tracking)
-    summary = Registration(project, params, registry, run_id).settle()
+    summary = Registration(project, params, registry, run_id).register()
     champion = registry.version_of(CHAMPION)
     write_atomically(project.sample, sample(project, registry, champion))
     write_csv(loss_curves(project), project.curves)

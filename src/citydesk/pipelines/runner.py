@@ -14,6 +14,7 @@ from citydesk.errors import CitydeskError
 from citydesk.project.folder import STUDIES, Project
 from citydesk.project.params import OVERRIDES, Params, load_params, override
 from citydesk.project.upgrade import upgrade
+from citydesk.report.news import BY_HAND, chosen_by_hand
 from citydesk.tracking.registry import CHAMPION, Registry
 
 INTERRUPTED = (130, -2)
@@ -27,7 +28,7 @@ def reproduce(
     params = override(load_params(project.params_file), overrides)
     quieten()
     put_python_on_path()
-    with exclusive(project), chdir(project.root), _handing_down(overrides):
+    with exclusive(project), chdir(project.root):
         if changed := upgrade(project):
             print(f"Brought up to date, with your edits kept: {', '.join(changed)}.")
         registry = Registry.of(project, params.tracking)
@@ -36,7 +37,9 @@ def reproduce(
         if not whole and not targets:
             registry.store.renew_identity()  # so that the register stage runs
         studies = os.path.relpath(project.studies)  # the upgrade may have had to leave them
-        _reproduce(project, [target.replace(STUDIES, studies) for target in targets])
+        variables = {OVERRIDES: json.dumps(overrides), BY_HAND: chosen_by_hand(project, params)}
+        with _handing_down(variables):
+            _reproduce(project, [target.replace(STUDIES, studies) for target in targets])
     return params
 
 
@@ -61,12 +64,13 @@ def exclusive(project: Project) -> Iterator[None]:
 
 
 @contextmanager
-def _handing_down(assignments: Sequence[str]) -> Iterator[None]:
-    os.environ[OVERRIDES] = json.dumps(list(assignments))
+def _handing_down(variables: dict[str, str]) -> Iterator[None]:
+    os.environ.update(variables)
     try:
         yield
     finally:
-        del os.environ[OVERRIDES]
+        for name in variables:
+            del os.environ[name]
 
 
 def _reproduce(project: Project, targets: Sequence[str]) -> None:

@@ -60,8 +60,8 @@ def _since(version: Version) -> datetime:
 
 def _promoted_version(registry: Registry, version: Version) -> PromotedVersion:
     metrics: dict[str, float] = {}
-    with suppress(CitydeskError), registry.store.explaining():  # old runs may have been purged
-        metrics = registry.store.client.get_run(version.run_id).data.metrics
+    with suppress(CitydeskError), registry.store.connect() as client:  # old runs may be purged
+        metrics = client.get_run(version.run_id).data.metrics
     return PromotedVersion(
         version=version.number,
         model=version.tags.get("fusion", "model"),

@@ -11,6 +11,13 @@ from typing import Any
 from citydesk.environment import quieten
 from citydesk.tracking.store import TrackingStore
 
+# MLflow keeps a copy with each registered version, so the name that it imports can never change.
+MODEL_CODE = """\
+from mlflow.models import set_model
+from citydesk.pyfunc import Recommendations
+set_model(Recommendations())
+"""
+
 
 def log_model(store: TrackingStore, bundle: Path, run_id: str, name: str) -> Any:
     import mlflow
@@ -32,8 +39,9 @@ def rewrite_model(bundle: Path, folder: Path) -> None:
 def _pyfunc(bundle: Path) -> Iterator[dict[str, Any]]:
     """The model is code and data, with no pickle. MLflow keeps the folder's name, so it is set."""
     with tempfile.TemporaryDirectory(prefix="citydesk-") as scratch:
+        (code := Path(scratch, "pyfunc_model.py")).write_text(MODEL_CODE)
         yield {
-            "python_model": str(Path(__file__).with_name("pyfunc_model.py")),
+            "python_model": str(code),
             "artifacts": {"bundle": shutil.copytree(bundle, f"{scratch}/bundle")},
             "pip_requirements": [f"citydesk=={version('citydesk')}"],
         }
@@ -45,9 +53,9 @@ def download(store: TrackingStore, uri: str) -> Iterator[Path]:
     quieten()
     from mlflow.artifacts import download_artifacts
 
-    store.prepare()
     with tempfile.TemporaryDirectory(prefix="citydesk-") as scratch:
-        with store.explaining():
+        with store.one_line_errors():
+            store.repair_paths()
             folder = download_artifacts(
                 uri, dst_path=scratch, tracking_uri=store.uri, registry_uri=store.uri
             )

@@ -66,19 +66,10 @@ def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def note_seconds(project: Project, stage: str, seconds: float) -> None:
-    write_atomically(_note(project, stage), f"{seconds:.2f}")
-
-
-def seconds_of(project: Project, stage: str) -> float | None:
-    """How long a stage worked since the last publication. None: DVC had its outputs cached."""
-    note = _note(project, stage)
-    return float(note.read_text()) if note.exists() else None
-
-
-def mark_published(project: Project, stage: str) -> None:
-    _note(project, stage).unlink(missing_ok=True)
-
-
-def _note(project: Project, stage: str) -> Path:
+def seconds_file(project: Project, stage: str) -> Path:
+    """How long a stage worked since the last publication. Absent, if DVC had its outputs cached."""
     return project.artifacts / ".ran" / stage
+
+
+def note_seconds(project: Project, stage: str, seconds: float) -> None:
+    write_atomically(seconds_file(project, stage), f"{seconds:.2f}")

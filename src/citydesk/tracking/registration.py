@@ -8,7 +8,7 @@ import pandas as pd
 
 from citydesk.data.windows import Windows
 from citydesk.errors import CitydeskError
-from citydesk.evaluation.promotion import Duel, duel, is_newer, judge
+from citydesk.evaluation.promotion import Comparison, compare, decide, is_newer
 from citydesk.project.folder import Project
 from citydesk.project.params import Params, experiment_name
 from citydesk.tracking.loading import keep_readers, load_weights
@@ -25,87 +25,79 @@ class Registration:
     registry: Registry
     run_id: str  # of the pipeline's parent run
 
-    def settle(self) -> str:
+    def register(self) -> str:
         """Return what happened, in a few sentences."""
         number, paper = self._add("best"), self._add("paper")
-        aliases, trying = self.registry.aliases(), experiment_name() is not None
-        if not trying or PAPER not in aliases:
-            self.registry.point(PAPER, paper)
+        aliases, is_experiment = self.registry.aliases(), experiment_name() is not None
+        if not is_experiment or PAPER not in aliases:
+            self.registry.set_alias(PAPER, paper)
         if paper != number and "reason" not in self.registry.get(paper).tags:
-            self.registry.explain(paper, "The best of the paper's own fusions, on validation.")
-        if not trying or CHAMPION not in aliases or not self.project.reader_log.exists():
+            self.registry.set_reason(paper, "The best of the paper's own fusions, on validation.")
+        if not is_experiment or CHAMPION not in aliases or not self.project.reader_log.exists():
             keep_readers(self.project)
-        name, reigning = f"Version {number} ({self._fusion('best')})", aliases.get(CHAMPION)
-        if reigning != number:
-            return f"{name} {self._contest(number, reigning, trying)}"
+        name, champion = f"Version {number} ({self._fusion('best')})", aliases.get(CHAMPION)
+        if champion != number:
+            return f"{name} {self._promote_if_better(number, champion, is_experiment)}"
         reason = self.registry.get(number).tags.get("reason", "")
         return f"{name} is still the champion. {reason}" + f"\n{HOLD_NOTE}" * self.registry.held()
 
-    def _contest(self, number: str, reigning: str | None, trying: bool) -> str:
+    def _promote_if_better(self, number: str, champion: str | None, is_experiment: bool) -> str:
         # A model of the synthetic newspaper has no claim on a real one.
-        outgrown = reigning and not self._synthetic and self._tag(reigning, "synthetic") == "true"
-        rival = None if outgrown else reigning
+        synthetic = champion and self.registry.get(champion).tags.get("synthetic") == "true"
+        to_beat = None if synthetic and not self._synthetic else champion
         figures = json.loads(self.project.metrics.read_text())["live"]
-        verdict = judge(
+        decision = decide(
             figures["best"]["validation_mrr_at_10"],
             figures["trending"]["validation_mrr_at_10"],
-            partial(self._duel, number, rival) if rival else None,
+            partial(self._compare, number, to_beat) if to_beat else None,
         )
         # Someone may have promoted or rolled back during the replay, so ask again.
         current = self.registry.aliases().get(CHAMPION)
         obstacles = {
-            "An experiment never replaces a champion.": trying and current is not None,
+            "An experiment never replaces a champion.": is_experiment and current is not None,
             HOLD_NOTE: self.registry.held(),
-            "The champion was changed during this run.": current != reigning,
+            "The champion was changed during this run.": current != champion,
         }
         notes = [note for note, applies in obstacles.items() if applies]
-        if verdict.promote and not notes:
-            self.registry.promote(number, verdict.reason)
-            return f"is the new champion. {verdict.reason}"
-        reason = "\n".join([verdict.reason, *notes])
-        self.registry.explain(number, f"Not promoted. {reason}")
-        if rival or notes:
+        if decision.promote and not notes:
+            self.registry.promote(number, decision.reason)
+            return f"is the new champion. {decision.reason}"
+        reason = "\n".join([decision.reason, *notes])
+        self.registry.set_reason(number, f"Not promoted. {reason}")
+        if to_beat or notes:
             return f"is not promoted. {reason}\nThe champion is still version {current}."
         trending = self._add("trending")
         self.registry.promote(trending, "There was no champion, and nothing beat trending.")
         return f"is not promoted. {reason}\nSo trending is the champion, as version {trending}."
 
-    def _duel(self, number: str, reigning: str) -> tuple[Duel | None, bool]:
+    def _compare(self, number: str, to_beat: str) -> tuple[Comparison | None, bool]:
         challenger = load_weights(self.registry, number)
         try:
-            champion = load_weights(self.registry, reigning)
+            champion = load_weights(self.registry, to_beat)
         except CitydeskError as error:
             raise CitydeskError(
-                f"The champion, version {reigning}, does not load. {error}\n"
+                f"The champion, version {to_beat}, does not load. {error}\n"
                 f"To replace it with this run's model, use `citydesk models promote {number}`."
             ) from None
-        result = duel(
-            pd.read_parquet(self.project.clicks),
-            pd.read_parquet(self.project.articles),
-            Windows.model_validate_json(self.project.windows.read_text()).span("validation"),
-            challenger,
-            champion,
-            self.params.evaluation.questions,
-            self.params.seed,
-        )
+        clicks, articles = map(pd.read_parquet, (self.project.clicks, self.project.articles))
+        span = Windows.model_validate_json(self.project.windows.read_text()).span("validation")
+        questions, seed = self.params.evaluation.questions, self.params.seed
+        result = compare(clicks, articles, span, challenger, champion, questions, seed)
         return result, is_newer(challenger.about, champion.about)
 
     @property
     def _synthetic(self) -> bool:
         return json.loads(self.project.ingest_summary.read_text())["synthetic"]
 
-    def _tag(self, number: str, key: str) -> str | None:
-        return self.registry.get(number).tags.get(key)
-
     def _fusion(self, bundle: str) -> str:
         return json.loads(self.project.insights.read_text())[bundle]
 
     def _add(self, bundle: str) -> str:
         """Register a bundle as the model of its fusion's child run."""
-        fusion, store = self._fusion(bundle), self.registry.store
-        with store.explaining():
-            parent = store.client.get_run(self.run_id)
-            children = store.client.search_runs(
+        fusion = self._fusion(bundle)
+        with self.registry.store.connect() as client:
+            parent = client.get_run(self.run_id)
+            children = client.search_runs(
                 [parent.info.experiment_id],
                 f"tags.mlflow.parentRunId = '{self.run_id}' AND run_name = '{fusion}'",
             )

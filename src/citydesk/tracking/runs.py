@@ -13,14 +13,7 @@ from citydesk.errors import CitydeskError
 from citydesk.hashing import digest
 from citydesk.project.folder import Project
 from citydesk.project.params import Params, experiment_name
-from citydesk.tracking.records import (
-    PARENT,
-    Record,
-    flatten,
-    mark_published,
-    read_records,
-    seconds_of,
-)
+from citydesk.tracking.records import PARENT, Record, flatten, read_records, seconds_file
 from citydesk.tracking.store import TrackingStore
 
 # These say where a run took place, and nothing about its results.
@@ -68,7 +61,7 @@ def publish(
     parent.name = f"{title} {experiment or time.strftime('%Y-%m-%d %H:%M')}"
     run_id = log_once(project, params, parent, inherited | {"key": key})
     for stage in stages:
-        mark_published(project, stage)
+        seconds_file(project, stage).unlink(missing_ok=True)
     return run_id
 
 
@@ -82,12 +75,11 @@ def gather(project: Project, stages: Sequence[str], title: str) -> Record:
     parent = Record(title, title)
     joined = {(PARENT, ""): parent}
     for stage in stages:
-        seconds = seconds_of(project, stage)
-        if seconds is not None:
-            parent.metrics[f"seconds_{stage}"] = seconds
+        if ran := seconds_file(project, stage).exists():
+            parent.metrics[f"seconds_{stage}"] = float(seconds_file(project, stage).read_text())
         for record in read_records(project, stage):
             name = "" if record.kind == PARENT else record.name
-            first = Record(name, record.kind, tags={"cached": str(seconds is None).lower()})
+            first = Record(name, record.kind, tags={"cached": str(not ran).lower()})
             whole = joined.setdefault((record.kind, name), first)
             for field in ("params", "metrics", "curves", "tags"):
                 getattr(whole, field).update(getattr(record, field))
@@ -109,54 +101,54 @@ def _results(record: Record) -> dict[str, Any]:
 def log_once(project: Project, params: Params, record: Record, tags: dict[str, str]) -> str:
     """Log a tree of runs, unless a whole one with the same `key` tag is there."""
     store = TrackingStore.of(project, params.tracking)
-    with store.explaining():
-        experiment = experiment_id(store, params.tracking.experiment)
-        earlier = store.client.search_runs([experiment], f"tags.key = '{tags['key']}'")
+    store.create()
+    with store.connect() as client:
+        store.repair_paths()
+        experiment = _experiment_id(client, params.tracking.experiment, store.artifact_root)
+        earlier = client.search_runs([experiment], f"tags.key = '{tags['key']}'")
         for run in earlier:
             if "mlflow.parentRunId" not in run.data.tags and run.info.status == "FINISHED":
                 return run.info.run_id
         for run in earlier:  # what a killed run left half-written
-            store.client.delete_run(run.info.run_id)
-        return _log(store, experiment, project.root, record, tags)
+            client.delete_run(run.info.run_id)
+        return _log(client, experiment, project.root, record, tags)
 
 
-def experiment_id(store: TrackingStore, name: str) -> str:
-    experiment = store.client.get_experiment_by_name(name)
+def _experiment_id(client: Any, name: str, artifact_root: str | None) -> str:
+    experiment = client.get_experiment_by_name(name)
     if experiment is None:
-        return store.client.create_experiment(name, store.artifact_root, EXPERIMENT_TAGS)
+        return client.create_experiment(name, artifact_root, EXPERIMENT_TAGS)
     if experiment.lifecycle_stage == "deleted":
-        store.client.restore_experiment(experiment.experiment_id)
+        client.restore_experiment(experiment.experiment_id)
     return experiment.experiment_id
 
 
-def _log(
-    store: TrackingStore, experiment: str, root: Path, record: Record, tags: dict[str, str]
-) -> str:
+def _log(client: Any, experiment: str, root: Path, record: Record, tags: dict[str, str]) -> str:
     from mlflow.entities import Metric, Param
 
     tags = tags | {"kind": record.kind} | {key: str(value) for key, value in record.tags.items()}
-    run_id = store.client.create_run(experiment, tags=tags, run_name=record.name).info.run_id
+    run_id = client.create_run(experiment, tags=tags, run_name=record.name).info.run_id
     now = int(time.time() * 1000)
     series = {name: [value] for name, value in record.metrics.items()} | record.curves
     metrics = [
-        Metric(_legal(name), value, now, step)
+        Metric(_valid_key(name), value, now, step)
         for name, values in series.items()
         for step, value in enumerate(values)
         if value is not None and math.isfinite(value)
     ]
-    params = [Param(_legal(key), str(value)) for key, value in flatten(record.params).items()]
-    store.client.log_batch(run_id, metrics, params)
+    params = [Param(_valid_key(key), str(value)) for key, value in flatten(record.params).items()]
+    client.log_batch(run_id, metrics, params)
     for path in record.artifacts:
-        store.client.log_artifact(run_id, str(root / path))
+        client.log_artifact(run_id, str(root / path))
     passed_on = ("protocol", "data_hash", "code_version", "key", "cached", "experiment")
     inherited = {name: tags[name] for name in passed_on if name in tags}
     for child in record.children:
-        _log(store, experiment, root, child, inherited | {"mlflow.parentRunId": run_id})
-    store.client.set_terminated(run_id)
+        _log(client, experiment, root, child, inherited | {"mlflow.parentRunId": run_id})
+    client.set_terminated(run_id)
     return run_id
 
 
-def _legal(name: str) -> str:
+def _valid_key(name: str) -> str:
     """MLflow takes few signs in a key, and keys hold the names of a newsroom's sections."""
     legal = "".join(sign if sign.isalnum() or sign in "_-. " else "_" for sign in name)
     return name if legal == name and len(name) <= 250 else f"{legal[:240]}_{digest(name)[:4]}"
@@ -167,5 +159,6 @@ def attach(project: Project, params: Params, path: Path) -> None:
     if not project.registration.exists():
         raise CitydeskError("No run is published yet. Use `citydesk run`.")
     store = TrackingStore.of(project, params.tracking)
-    with store.explaining():
-        store.client.log_artifact(json.loads(project.registration.read_text())["run_id"], str(path))
+    with store.connect() as client:
+        store.repair_paths()
+        client.log_artifact(json.loads(project.registration.read_text())["run_id"], str(path))

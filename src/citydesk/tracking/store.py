@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 from urllib.parse import unquote
 
 from citydesk.environment import quieten
@@ -61,25 +61,68 @@ class TrackingStore:
     def artifact_root(self) -> str | None:
         return (self.database.parent / "artifacts").as_uri() if self.database else None
 
+    @property
+    def missing(self) -> bool:
+        """Whether the project's database is yet to be made. MLflow would make it on any read."""
+        return bool(self.database and not (self.database.exists() and self.database.stat().st_size))
+
     @cached_property
     def client(self) -> "MlflowClient":
         quieten()
         from mlflow import MlflowClient
 
-        self.prepare()
         return MlflowClient(self.uri, self.uri)
 
-    def prepare(self) -> None:
-        """Create the project's database, or repair it after the folder was moved."""
-        if self.database:
-            if not self.database.exists():
-                _create(self.database)
-            self._relocate()
+    @contextmanager
+    def connect(self) -> Iterator["MlflowClient"]:
+        with self.one_line_errors():
+            yield self.client
+
+    @contextmanager
+    def one_line_errors(self) -> Iterator[None]:
+        if self.missing:
+            raise CitydeskError("This project has no runs yet. Use `citydesk run` first.")
+        try:
+            yield
+        except Exception as error:
+            cause: BaseException = error
+            while cause.__cause__:  # MLflow and SQLAlchemy each wrap what SQLite raises
+                cause = cause.__cause__
+            if isinstance(cause, sqlite3.DatabaseError):
+                raise CitydeskError(
+                    f"{self.database or self} cannot be read ({cause}). Restore it from a backup, "
+                    "or move mlruns/ away and use `citydesk run`."
+                ) from None
+            if not type(error).__module__.startswith(("mlflow", "sqlalchemy")):
+                raise
+            detail = str(error).replace(self.uri, str(self)).splitlines()[0][:200]
+            if "Max retries exceeded" in str(error):
+                detail = "it does not answer"
+            raise CitydeskError(
+                f"MLflow at {self} failed: {detail}. Check the server, tracking.uri in params.yaml "
+                "and MLFLOW_TRACKING_URI."
+            ) from None
+
+    def create(self) -> None:
+        """Under a lock and another name: two creators, or a killed one, would leave it corrupt."""
+        from filelock import FileLock
+
+        if not (database := self.database):
+            return
+        database.parent.mkdir(exist_ok=True)
+        with FileLock(database.with_suffix(".lock")):
+            if not self.missing:
+                return
+            draft = database.with_name(f"draft-{uuid.uuid4().hex}.db")
+            TrackingStore(_sqlite_uri(draft), None).client.search_experiments()
+            draft.replace(database)
+        # MLflow looks for ./mlflow.db, so with this link its own commands find the store unaided.
+        with suppress(OSError):
+            (database.parents[1] / database.name).symlink_to(Path("mlruns", database.name))
 
     def identity(self) -> str:
         """Changes whenever what was published may be gone, so that it is published again."""
-        assert self.project
-        if not self._token.exists() or (self.database and not self.database.exists()):
+        if self.missing or not self._token.exists():
             write_atomically(self._token, uuid.uuid4().hex)
         return digest(self.uri, self._token)
 
@@ -91,70 +134,24 @@ class TrackingStore:
         assert self.project
         return self.project.state / "store"
 
-    def select(self, query: str, *values: str) -> list[Any]:
-        """Ask the project's database directly: MLflow takes two seconds to import and open it."""
-        if not (self.database and self.database.exists()):
-            return []
-        with self.explaining(), closing(sqlite3.connect(self.database, timeout=30)) as connection:
-            return connection.execute(query, values).fetchall()
-
     def folder_at(self, location: str) -> Path:
         """Where a stored artifact location lies now, wherever the project was at the time."""
         assert self.database
         return self.database.parent / "artifacts" / unquote(location.split(f"{ARTIFACTS}/")[-1])
 
-    @contextmanager
-    def explaining(self) -> Iterator[None]:
-        """Turn what goes wrong with the store into one line."""
-        try:
-            yield
-        except sqlite3.DatabaseError as error:
-            raise CitydeskError(
-                f"{self.database} cannot be read ({error}). Restore it from a backup, "
-                "or move mlruns/ away and use `citydesk run`."
-            ) from None
-        except Exception as error:
-            if not type(error).__module__.startswith("mlflow"):
-                raise
-            cause = str(error).replace(self.uri, str(self)).splitlines()[0][:200]
-            if "Max retries exceeded" in str(error):
-                cause = "it does not answer"
-            raise CitydeskError(
-                f"MLflow at {self} failed: {cause}. Check the server, tracking.uri in params.yaml "
-                "and MLFLOW_TRACKING_URI."
-            ) from None
-
-    def _relocate(self) -> None:
-        elsewhere = "instr({column}, :mark) AND instr({column}, :root) != 1"
-        values = {"mark": ARTIFACTS, "root": self.artifact_root}
-        assert self.database
-        with self.explaining(), closing(sqlite3.connect(self.database, timeout=30)) as connection:
+    def repair_paths(self) -> None:
+        """After the project was moved. MLflow's client cannot change where artifacts lie."""
+        if not self.database:
+            return
+        with closing(sqlite3.connect(self.database, timeout=30)) as connection, connection:
             for table, column in PATH_COLUMNS.items():
-                rest = f"substr({column}, instr({column}, :mark) + length(:mark))"
-                where = elsewhere.format(column=column)
                 connection.execute(
-                    f"UPDATE {table} SET {column} = :root || {rest} WHERE {where}", values
+                    f"UPDATE {table} SET {column} = "
+                    f":root || substr({column}, instr({column}, :mark) + length(:mark)) "
+                    f"WHERE instr({column}, :mark) AND instr({column}, :root) != 1",
+                    {"mark": ARTIFACTS, "root": self.artifact_root},
                 )
-            connection.commit()
 
 
 def _sqlite_uri(database: Path) -> str:
     return "sqlite:///" + database.as_posix().replace("%", "%25").replace("?", "%3F")
-
-
-def _create(database: Path) -> None:
-    """Under a lock and another name: two creators, or a killed one, would leave it corrupt."""
-    quieten()
-    from filelock import FileLock
-    from mlflow import MlflowClient
-
-    database.parent.mkdir(exist_ok=True)
-    with FileLock(database.with_suffix(".lock")):
-        if database.exists():
-            return
-        draft = database.with_name(f"draft-{uuid.uuid4().hex}.db")
-        MlflowClient(_sqlite_uri(draft)).search_experiments()
-        draft.replace(database)
-    # MLflow looks for ./mlflow.db, so with this link its own commands find the store unaided.
-    with suppress(OSError):
-        (database.parents[1] / database.name).symlink_to(Path("mlruns", database.name))

@@ -1,4 +1,4 @@
-"""A bundle as an MLflow model. MLflow copies this file into each registered version."""
+"""A bundle as an MLflow model. Registered versions import this class, so it keeps its name."""
 
 import threading
 from collections.abc import Mapping
@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from mlflow.models import set_model
 from mlflow.pyfunc import PythonModel
 
 
@@ -45,6 +44,3 @@ def _is_columns(table: Mapping[str, Any]) -> bool:
     """{"history": [["a1"], ["a2"]]} is two rows, and {"history": ["a1", "a2"]} is one."""
     is_list = pd.api.types.is_list_like
     return all(map(is_list, table.values())) and all(map(is_list, table.get("history", [])))
-
-
-set_model(Recommendations())
