@@ -19,7 +19,7 @@ def load(model: str | Path | None = None) -> "Recommender":
     """
     from citydesk.project.folder import Project
     from citydesk.project.params import Params, load_params
-    from citydesk.serving.snapshot import honour_removals
+    from citydesk.store.access import honour_removals
     from citydesk.tracking.loading import bundle_at, is_uri, load_folder
     from citydesk.tracking.store import TrackingStore
 

@@ -15,7 +15,7 @@ import citydesk
 from citydesk.labels.chain import label_articles
 from citydesk.labels.labeller import Labeller
 from citydesk.labels.settings import LabelSettings
-from citydesk.store.store import Click, Store, Writes
+from citydesk.store.store import Store, StoredClick, Writes
 
 
 @pytest.mark.parametrize("name", ["gated", "paper", "trending"])
@@ -68,7 +68,7 @@ def location(request, tmp_path):
 def test_a_store_keeps_every_row_and_takes_new_ones(location):
     expected = recorded("store")
     # The erased reader's click must be refused, which takes the key that the store was made with.
-    refused, new = (Click(reader, "a1", 1, {}) for reader in (ask.ERASED, "newcomer"))
+    refused, new = (StoredClick(reader, "a1", 1, {}) for reader in (ask.ERASED, "newcomer"))
     with closing(Store(location)) as store:
         store.write(Writes(clicks=[refused, new]))
     with closing(Store(location)) as store:
@@ -76,7 +76,7 @@ def test_a_store_keeps_every_row_and_takes_new_ones(location):
         clicks = [click for page in store.clicks(0, head) for click in page]
         edits = store.edits(0, head)
         erased = store.identify(edits.erased, [ask.REGULAR, ask.ERASED])
-    assert clicks == [*(Click(*row) for row in expected["clicks"]), new]
+    assert clicks == [*(StoredClick(*row) for row in expected["clicks"]), new]
     for article, row in zip(edits.articles, expected["articles"], strict=True):
         assert row.items() <= article.items()
     assert (sorted(edits.withdrawn), erased) == (expected["withdrawn"], expected["erased"])

@@ -1,11 +1,15 @@
 """A news site's side of the service, for the tests."""
 
+import threading
 import time
 import uuid
+from contextlib import contextmanager
 
 import httpx
+import uvicorn
 import yaml
 from projects import copy_project
+from serving.postgres import free_port
 
 from citydesk.project.folder import Project
 from citydesk.project.params import load_params
@@ -32,6 +36,21 @@ def eventually(condition, seconds=120):
     return result
 
 
+@contextmanager
+def running(app):
+    """A real server in a thread. Gives its port."""
+    port = free_port()
+    server = uvicorn.Server(uvicorn.Config(app, port=port, log_config=None, access_log=False))
+    thread = threading.Thread(target=server.run, daemon=True)
+    thread.start()
+    eventually(lambda: server.started)
+    try:
+        yield port
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
 def new_name():
     return uuid.uuid4().hex
 
@@ -56,7 +75,7 @@ class Site(httpx.Client):
         return self.post(f"/v1/{kind}", json=rows).raise_for_status().json()["accepted"]
 
     def publish(self, **columns):
-        """An article alone in a category of its own name, so that one question shows its fate."""
+        """An article alone in a category of its own name, so that one request shows its fate."""
         name = columns.setdefault("article_id", new_name())
         self.send_rows("articles", {"category": name, "published_at": "2001-01-01"} | columns)
         return name

@@ -11,17 +11,15 @@ import httpx
 import pandas as pd
 import pytest
 import schemathesis
-import uvicorn
 from click.testing import CliRunner
 from hypothesis import HealthCheck, given, settings, strategies
 from playwright.sync_api import expect, sync_playwright
-from serving.newsroom import Site, eventually, new_name, registry_of, served_copy
-from serving.postgres import free_port
+from serving.newsroom import Site, eventually, new_name, registry_of, running, served_copy
 
 import citydesk
 from citydesk.cli import main
 from citydesk.data.tables import HOUR, microseconds, timestamp
-from citydesk.serving.gate import find_token
+from citydesk.serving.middleware import find_token
 from citydesk.serving.server import application
 
 FEED = """<?xml version="1.0"?><rss version="2.0"><channel><title>Paper</title>{}</channel></rss>"""
@@ -62,18 +60,10 @@ def clock(log):
 
 @pytest.fixture(scope="module")
 def site(project, clock):
-    port = free_port()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("citydesk.serving.live.now", lambda: clock)
-        config = uvicorn.Config(application(project), port=port, log_config=None, access_log=False)
-        server = uvicorn.Server(config)
-        thread = threading.Thread(target=server.run, daemon=True)
-        thread.start()
-        eventually(lambda: server.started)
-        with Site(project, port) as site:
+        patch.setattr("citydesk.store.live_model.now", lambda: clock)
+        with running(application(project)) as port, Site(project, port) as site:
             yield site
-        server.should_exit = True
-        thread.join()
 
 
 def test_answers_equal_the_python_interface_s_for_the_same_clicks(site, project, log, clock):
@@ -161,18 +151,55 @@ def test_what_is_past_a_limit_is_refused(site):
     click = {"reader_id": "r", "article_id": "a"}
     assert site.post("/v1/clicks", json=[click] * 10_001).status_code == 413
     assert site.post("/v1/articles", json=[{"article_id": "a"}] * 1_001).status_code == 413
-    assert site.post("/v1/clicks", content=iter([b" " * 10**6] * 11)).status_code == 413
-    for body in (b"", b"[{", b'["\\ud800"]', b"\xff", json.dumps(click)):
+    for body in (iter([b" " * 10**6] * 11), b" " * (10**7 + 1)):
+        response = site.post("/v1/clicks", content=body)
+        assert (response.status_code, "10,000,000" in response.json()["detail"]) == (413, True)
+    for body in (b"", b"[{", b'["\\ud800"]', b"\xff", b"null", b"[" * 10**5, json.dumps(click)):
         assert site.post("/v1/clicks", content=body).status_code == 422
     for query in ({"k": 0}, {"k": 101}, {"locality": "near"}, {"exclude": ["a"] * 201}):
         assert site.get("/v1/recommendations", params=query).status_code == 422
     assert len(site.listed(k=100, reader_id="")) == 100
 
 
+@pytest.mark.parametrize("kind", ["application/x-www-form-urlencoded", "text/plain", None])
+def test_a_body_is_json_under_any_content_type(site, kind):
+    article = new_name()
+    body = json.dumps([{"article_id": article, "category": article, "published_at": "2001-01-01"}])
+    headers = {"Content-Type": kind} if kind else {}
+    assert site.post("/v1/articles", content=body, headers=headers).json() == {"accepted": 1}
+    assert site.offers(article)
+
+
+def test_a_blank_parameter_is_left_out_and_the_last_of_a_repeated_one_counts(site, log):
+    blank = dict.fromkeys(("reader_id", "k", "reading", "category", "locality", "exclude"), "")
+    listed = site.listed()
+    assert site.listed(**blank, region="") == listed
+    assert site.listed(k=[5, 3], exclude=[listed[0], "", listed[2]]) == [listed[1], *listed[3:5]]
+    region = log["region"].iloc[0]
+    assert site.answer(region=["elsewhere", region]) == site.answer(region=region) != site.answer()
+
+
+def test_no_error_repeats_a_value(site):
+    private = "private\0"
+    responses = [
+        site.get("/v1/recommendations", params={"reader_id": private}),
+        site.get("/v1/recommendations", params={"k": private}),
+        site.post("/v1/clicks", json=[{"reader_id": private, "article_id": "a"}]),
+        site.post("/v1/clicks", json={"reader_id": private}),
+        site.post("/v1/clicks", content=f"[{private}"),
+        site.delete(f"/v1/readers/{quote(private)}"),
+    ]
+    for response in responses:
+        assert response.status_code == 422
+        assert isinstance(response.json()["detail"], str)
+        assert "private" not in response.text
+
+
 def test_every_v1_call_needs_the_token(site, project):
     paths = site.get("/openapi.json").json()["paths"]
     calls = [(m, p) for p, methods in paths.items() for m in methods if p.startswith("/v1")]
     assert len(calls) == 5
+    assert all(paths[path][method]["security"] == [{"token": []}] for method, path in calls)
     for header in ("", "Bearer", "Bearer wrong", site.token, f"Basic {site.token}"):
         for method, path in calls:
             assert site.request(method, path, headers={"Authorization": header}).status_code == 401

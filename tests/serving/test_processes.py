@@ -19,7 +19,7 @@ from serving.postgres import free_port
 
 from citydesk.data.tables import now
 from citydesk.project.settings import ServingSettings
-from citydesk.store.store import Click, Store, Writes
+from citydesk.store.store import Store, StoredClick, Writes
 
 
 class Server:
@@ -182,7 +182,7 @@ def test_an_outage_refuses_writes_keeps_reads_and_heals(server, request):
 def test_it_follows_what_another_machine_writes(server):
     site, article, reader = server.site, server.site.publish(), new_name()
     with closing(Store(server.location)) as other:
-        other.write(Writes(clicks=[Click(reader, article, now(), {})]))
+        other.write(Writes(clicks=[StoredClick(reader, article, now(), {})]))
         eventually(lambda: not site.offers(article, reader_id=reader))
         other.write(Writes(erased=[reader]))
         eventually(lambda: site.offers(article, reader_id=reader))
@@ -224,7 +224,7 @@ def test_a_run_trains_on_what_was_posted_and_the_service_takes_its_model(trained
         versions = registry_of(project).versions()
         new = [each.number for each in versions if "paper" not in each.aliases][-1]
         assert int(new) > int(old)
-        citydesk("models", "promote", new, cwd=project.root)  # one click does not win the duel
+        citydesk("models", "promote", new, cwd=project.root)  # one click does not earn promotion
         eventually(lambda: site.answer()["model_version"] == new)
         assert removals.hold(site)
         citydesk("models", "rollback", cwd=project.root)

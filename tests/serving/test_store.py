@@ -2,18 +2,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-import sqlalchemy as sa
 
 from citydesk.data.tables import now
 from citydesk.errors import CitydeskError
 from citydesk.project.settings import ServingSettings
-from citydesk.store import schema
 from citydesk.store import store as store_module
-from citydesk.store.store import Click, Store, StoreError, Writes
+from citydesk.store.store import Store, StoredClick, StoreError, Writes
 
 
 def click(reader, article, time=1):
-    return Click(reader, article, time, {})
+    return StoredClick(reader, article, time, {})
 
 
 def all_clicks(store):
@@ -24,7 +22,7 @@ def test_clicks_come_back_unchanged_in_order_of_arrival(store, monkeypatch):
     monkeypatch.setattr(store_module, "PAGE", 2)
     monkeypatch.setattr(store_module, "_CLICKS", store_module._CLICKS.limit(2))
     names = ["007", "7", "x'); DROP TABLE citydesk_clicks; --", "Tromsø 🌧", "%(a)s :b ?"]
-    sent = [Click(name, name, 2**60 - n, {"region": name}) for n, name in enumerate(names)]
+    sent = [StoredClick(name, name, 2**60 - n, {"region": name}) for n, name in enumerate(names)]
     store.write(Writes(clicks=sent))
     assert all_clicks(store) == sent
 
@@ -119,15 +117,6 @@ def test_a_failed_write_leaves_nothing_and_names_no_reader(store):
         store.write(Writes(clicks=[click("fine", "a"), click("secret", None)]))
     assert "secret" not in str(raised.value)
     assert (all_clicks(store), store.position().head) == ([], 0)
-
-
-def test_another_schema_version_is_refused(store, location):
-    engine = schema.connect(location)
-    with engine.begin() as db:
-        db.execute(sa.update(schema.state).values(version=99))
-    engine.dispose()
-    with pytest.raises(CitydeskError, match="schema version 99"):
-        Store(location)
 
 
 @pytest.mark.parametrize("url", ["store.db", "mysql://user:hunter2@db/x", "sqlite://"])

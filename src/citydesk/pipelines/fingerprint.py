@@ -10,7 +10,7 @@ from citydesk.pipelines.stage import run_stage
 from citydesk.project.folder import Project
 from citydesk.project.params import Params, experiment_name
 from citydesk.report.news import news_for_report
-from citydesk.serving.snapshot import store_version
+from citydesk.store.access import store_version
 from citydesk.tracking.store import TrackingStore
 
 

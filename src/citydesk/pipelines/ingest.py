@@ -8,7 +8,7 @@ from citydesk.ingest.summary import ClickSummary
 from citydesk.pipelines.stage import run_stage
 from citydesk.project.folder import Project, write_atomically
 from citydesk.project.params import Params
-from citydesk.serving.snapshot import with_store
+from citydesk.store.access import with_store
 
 
 def run(project: Project, params: Params) -> None:

@@ -8,25 +8,25 @@ from citydesk.labels.files import LabelFiles
 from citydesk.project.folder import Project
 from citydesk.project.params import Params
 from citydesk.recommender.request import Request
-from citydesk.serving.live import LiveModel
+from citydesk.store.live_model import LiveModel
 from citydesk.store.store import Store
 from citydesk.tracking.loading import load_version
 from citydesk.tracking.registry import CHAMPION, Registry
 
 
-class Champions:
+class ChampionLoader:
     def __init__(self, project: Project, params: Params, store: Store) -> None:
         # One for every model, so that a swap while the file is broken keeps the rules in force.
         self.rules = EditorialFile(project.editorial)
         self._project = project
         self._registry = Registry.of(project, params.tracking)
         self._store = store
-        self._heeds_editors = "editors" in params.labels.steps
+        self._uses_corrections = "editors" in params.labels.steps
 
     def version(self) -> str:
         return self._registry.version_of(CHAMPION)
 
-    def warm(self, version: str) -> LiveModel:
+    def load(self, version: str) -> LiveModel:
         model = load_version(self._project, self._registry, version)
         live = LiveModel(model, version, self._store, self._corrections())
         live.catch_up()
@@ -37,5 +37,5 @@ class Champions:
     def _corrections(self) -> dict[str, str]:
         """A broken file is for `citydesk run` to report. It must not keep a model from serving."""
         with suppress(CitydeskError):
-            return LabelFiles.read(self._project.root).corrections if self._heeds_editors else {}
+            return LabelFiles.read(self._project.root).corrections if self._uses_corrections else {}
         return {}

@@ -1,8 +1,10 @@
 """What a site may send and what it gets back, with the limits on each."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
+from fastapi import Body, HTTPException
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -10,8 +12,6 @@ from pydantic import (
     ConfigDict,
     Field,
     StringConstraints,
-    TypeAdapter,
-    ValidationError,
     model_validator,
 )
 
@@ -25,6 +25,7 @@ MAX_K = 100
 MAX_EXCLUDED = 200
 MAX_CONTEXT_COLUMNS = 16
 MAX_ID_BYTES = 1_000  # two of them must fit one entry of a PostgreSQL index
+NOT_A_LIST = "The body must be a JSON list of rows."
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -39,7 +40,7 @@ def _storable(text: str) -> str:
     return text
 
 
-def fits_as_id(text: str) -> str:
+def valid_id(text: str) -> str:
     if not text.strip() or len(text.encode()) > MAX_ID_BYTES:
         raise ValueError(f"an id or address must be 1 to {MAX_ID_BYTES} bytes, and not blank")
     if "\n" in text:  # no DELETE could name it
@@ -60,17 +61,19 @@ def in_microseconds(moment: datetime) -> int:
 _NUMBERS_TOO = BeforeValidator(_number_as_text, json_schema_input_type=str | int)
 _EMPTY_IS_NONE = BeforeValidator(lambda value: None if value == "" else value)
 
-Id = Annotated[str, AfterValidator(fits_as_id), _NUMBERS_TOO]
-Word = Annotated[str, StringConstraints(max_length=200), AfterValidator(_storable), _NUMBERS_TOO]
-Line = Annotated[str, StringConstraints(max_length=4_000), AfterValidator(_storable), _NUMBERS_TOO]
-Prose = Annotated[str, StringConstraints(max_length=200_000), AfterValidator(_storable)]
+Id = Annotated[str, AfterValidator(valid_id), _NUMBERS_TOO]
+ShortText = Annotated[
+    str, StringConstraints(max_length=200), AfterValidator(_storable), _NUMBERS_TOO
+]
+Text = Annotated[str, StringConstraints(max_length=4_000), AfterValidator(_storable), _NUMBERS_TOO]
+LongText = Annotated[str, StringConstraints(max_length=200_000), AfterValidator(_storable)]
 Time = Annotated[Annotated[datetime, AfterValidator(_plausible)] | None, _EMPTY_IS_NONE]
-Locality = Annotated[Word, AfterValidator(locality_of)]
+Locality = Annotated[ShortText, AfterValidator(locality_of)]
 
 
-class _NamesAnArticle(BaseModel):
+class _ArticleReference(BaseModel):
     article_id: Id | None = Field(None, description="The article's id, or its URL.")
-    url: Line | None = Field(None, description="Names the article when there is no article_id.")
+    url: Text | None = Field(None, description="Names the article when there is no article_id.")
 
     @model_validator(mode="after")
     def _is_named(self) -> Self:
@@ -79,14 +82,14 @@ class _NamesAnArticle(BaseModel):
         return self
 
 
-class ClickRow(_NamesAnArticle):
+class ClickRow(_ArticleReference):
     """Any other column is context, such as region or device."""
 
     model_config = ConfigDict(
         extra="allow",
         json_schema_extra={"examples": [{"reader_id": "r7", "article_id": "a1", "region": "25"}]},
     )
-    __pydantic_extra__: dict[Word, Word | None]
+    __pydantic_extra__: dict[ShortText, ShortText | None]
 
     reader_id: Id
     time: Time = Field(None, description="By default now. A time with no offset is UTC.")
@@ -105,7 +108,7 @@ class ClickRow(_NamesAnArticle):
         return {name: context_value(name, value) for name, value in given if value}
 
 
-class ArticleRow(_NamesAnArticle):
+class ArticleRow(_ArticleReference):
     """A known article is updated. A column that is left out, or null, stays as it was."""
 
     model_config = ConfigDict(
@@ -115,44 +118,52 @@ class ArticleRow(_NamesAnArticle):
         },
     )
 
-    category: Word | None = None
-    subcategory: Word | None = None
+    category: ShortText | None = None
+    subcategory: ShortText | None = None
     locality: Locality | None = Field(None, description="local, nonlocal, or empty to be labelled.")
     published_at: Time = Field(None, description="It is not recommended before this time.")
-    title: Line | None = None
-    subtitle: Line | None = None
-    body: Prose | None = None
-    tags: Line | None = Field(None, description="Joined by |. The label chain reads them.")
+    title: Text | None = None
+    subtitle: Text | None = None
+    body: LongText | None = None
+    tags: Text | None = Field(None, description="Joined by |. The label chain reads them.")
 
 
-class Question(BaseModel):
+class RecommendationQuery(BaseModel):
     """Any other parameter is context, such as region or device."""
 
     model_config = ConfigDict(extra="allow")
 
-    reader_id: Id | None = Field(None, description="Leave it out for an anonymous reader.")
+    # Empty rather than None: FastAPI takes a union apart anew for every request.
+    reader_id: Id = Field("", description="Leave it out for an anonymous reader.")
     k: int = Field(10, ge=1, le=MAX_K, description="How many articles.")
-    reading: Id | None = Field(None, description="The id or URL of the article on the page.")
-    category: Word | None = Field(None, description="Only articles of this category.")
+    reading: Id = Field("", description="The id or URL of the article on the page.")
+    category: ShortText = Field("", description="Only articles of this category.")
     locality: Literal["local", "nonlocal"] | None = Field(None, description="Only such articles.")
     exclude: list[Id] = Field(
         [], max_length=MAX_EXCLUDED, description="An id or URL to leave out. Repeat it for more."
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, query: dict[str, Any]) -> dict[str, Any]:
+        """A blank parameter counts as left out. Of repeats the last counts, but for exclude."""
+        given = {name: v[-1] if type(v) is list else v for name, v in query.items() if v}
+        return given | {"exclude": [name for name in query.get("exclude", ()) if name]}
 
-class Recommendation(BaseModel):
+
+class RecommendedArticle(BaseModel):
     article_id: str
     score: float
     title: str
     url: str
 
 
-class Answer(BaseModel):
-    articles: list[Recommendation]
+class RecommendationResponse(BaseModel):
+    articles: list[RecommendedArticle]
     model_version: str
 
 
-class Receipt(BaseModel):
+class Accepted(BaseModel):
     accepted: int
 
 
@@ -162,31 +173,28 @@ class Health(BaseModel):
     problems: dict[str, str]
 
 
-class Refusal(BaseModel):
+class ErrorResponse(BaseModel):
     detail: str
     row: int | None = Field(None, description="The first bad row, counted from 0.")
 
 
-CLICKS = TypeAdapter(Annotated[list[ClickRow], Field(max_length=MAX_CLICKS, fail_fast=True)])
-ARTICLES = TypeAdapter(Annotated[list[ArticleRow], Field(max_length=MAX_ARTICLES, fail_fast=True)])
+ClickRows = Annotated[list[ClickRow], Field(max_length=MAX_CLICKS, fail_fast=True), Body()]
+ArticleRows = Annotated[list[ArticleRow], Field(max_length=MAX_ARTICLES, fail_fast=True), Body()]
 
 
-class Refused(Exception):
+class RequestError(HTTPException):
     def __init__(self, status: int, problem: str, row: int | None = None) -> None:
         if row is not None:
             problem = f"Row {row}: {problem.rstrip('.')}. Nothing in this batch was stored."
-        super().__init__(problem)
-        self.status = status
-        self.refusal = Refusal(detail=problem, row=row)
+        super().__init__(status, problem)
+        self.body = ErrorResponse(detail=problem, row=row)
 
     @classmethod
-    def invalid(cls, error: ValidationError) -> Self:
+    def invalid(cls, fault: Mapping[str, Any]) -> Self:
         """Names the place and the rule. It never repeats the value, which may be a reader's id."""
-        fault = error.errors(include_url=False, include_input=False)[0]
         place, rule = fault["loc"], fault["msg"].removeprefix("Value error, ")
         if not place:
-            status = 413 if fault["type"] == "too_long" else 422
-            return cls(status, f"The body must be a JSON list of rows. {rule}.")
+            return cls(413 if fault["type"] == "too_long" else 422, f"{NOT_A_LIST} {rule}.")
         row = place[0] if isinstance(place[0], int) else None
         column = next((part for part in place if isinstance(part, str)), None)
         return cls(422, f"{column!r:.60}: {rule}" if column else rule, row)

@@ -20,9 +20,9 @@ from citydesk.project.folder import Project
 from citydesk.project.params import Params, load_params
 from citydesk.serving import metrics
 from citydesk.serving.app import create_app
-from citydesk.serving.champion import Champions
-from citydesk.serving.chores import Chores
-from citydesk.serving.gate import TOKEN_VARIABLE, Gate, find_token
+from citydesk.serving.background import PeriodicTasks
+from citydesk.serving.champion import ChampionLoader
+from citydesk.serving.middleware import TOKEN_VARIABLE, find_token
 from citydesk.serving.service import Service
 from citydesk.store.store import Store
 
@@ -34,7 +34,7 @@ def serve(host: str, port: int, workers: int) -> None:
     project = Project.find()
     params = load_params(project.params_file)
     with closing(_open_store(project, params)) as store:
-        Champions(project, params, store).version()
+        ChampionLoader(project, params, store).version()
     _token(project)
     _log_to_stderr()
     log.info("The token is in %s, unless %s is set.", project.state / "token", TOKEN_VARIABLE)
@@ -56,7 +56,7 @@ def serve(host: str, port: int, workers: int) -> None:
         )
 
 
-def worker() -> Gate:
+def worker() -> FastAPI:
     _log_to_stderr()
     torch.set_num_threads(1)
     # The store's thread gives up the interpreter at every row, and would wait 5 ms to get it back.
@@ -73,17 +73,17 @@ def worker() -> Gate:
     return app
 
 
-def application(project: Project) -> Gate:
+def application(project: Project) -> FastAPI:
     """Loads the champion and the store first, so whatever answers at all is ready."""
     params = load_params(project.params_file)
     store = _open_store(project, params)
-    champions = Champions(project, params, store)
-    service = Service(store, champions.warm(champions.version()), params.data.article_pattern)
-    chores = Chores(service, champions, project, params)
+    loader = ChampionLoader(project, params, store)
+    service = Service(store, loader.load(loader.version()), params.data.article_pattern)
+    periodic = PeriodicTasks(service, loader, project, params)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:
-        tasks = [asyncio.create_task(loop) for loop in (service.follow_store(), *chores.loops())]
+        tasks = [asyncio.create_task(loop) for loop in (service.follow_store(), *periodic.loops())]
         yield {"service": service}
         for task in tasks:
             task.cancel()

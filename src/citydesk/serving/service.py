@@ -1,29 +1,29 @@
 """The running service: one model, used only on the event loop, and the store, only off it.
 
-Both reads and writes travel in groups. The questions of one turn of the loop are scored together,
+Both reads and writes go in batches. The queries of one turn of the loop are scored together,
 and the writes that arrive during one commit share the next.
 """
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
 from citydesk.recommender.request import Request
 from citydesk.serving import metrics
-from citydesk.serving.live import Changes, LiveModel
-from citydesk.serving.messages import Question
+from citydesk.serving.messages import RecommendationQuery
 from citydesk.serving.problems import Problems
+from citydesk.store.live_model import Changes, LiveModel
 from citydesk.store.store import Store, StoreError, Writes
 
 log = logging.getLogger(__name__)
 
 FOLLOW_SECONDS = 0.1  # the longest that another worker's write goes unseen
 WRITE_SECONDS = 5.0
-LARGEST_GROUP = 64
+MAX_BATCH = 64
 
-Reply = dict[str, Any]
+Pending = tuple[RecommendationQuery, asyncio.Future[dict[str, Any]]]
 
 
 class Service:
@@ -32,18 +32,18 @@ class Service:
         self.live = live
         self.article_pattern = article_pattern
         self.problems = Problems()
-        self._successor: LiveModel | None = None
-        self._questions: list[tuple[Question, asyncio.Future[Reply]]] = []
+        self._next_live: LiveModel | None = None
+        self._queries: list[Pending] = []
         self._writes: dict[asyncio.Future[bool], Writes] = {}
         self._work = asyncio.Event()
         metrics.VERSION.set(int(live.version))
 
-    async def recommend(self, question: Question) -> Reply:
+    async def recommend(self, query: RecommendationQuery) -> dict[str, Any]:
         loop = asyncio.get_running_loop()
-        if not self._questions:
+        if not self._queries:
             loop.call_soon(self._answer_waiting)
-        self._questions.append((question, reply := loop.create_future()))
-        return await reply
+        self._queries.append((query, response := loop.create_future()))
+        return await response
 
     async def write(self, writes: Writes) -> None:
         """Returns once the writes are on disk and in this worker's model."""
@@ -60,14 +60,14 @@ class Service:
         self.problems.mark("store", True)
         raise StoreError("The store cannot be used. Send this again later: a repeat is harmless.")
 
-    def hand_over_to(self, successor: LiveModel) -> None:
+    def swap_to(self, live: LiveModel) -> None:
         """It takes over between two answers, as soon as it has caught up with the store."""
-        self._successor = successor
+        self._next_live = live
         self._work.set()
 
     @property
     def newest_version(self) -> str:
-        return (self._successor or self.live).version
+        return (self._next_live or self.live).version
 
     async def follow_store(self) -> None:
         while True:
@@ -78,27 +78,27 @@ class Service:
             waiting, self._writes = self._writes, {}
             stored = False
             with self.problems.watching("store"):
-                live = self._successor or self.live
-                live.apply(await asyncio.to_thread(self._exchange, list(waiting.values()), live))
+                live = self._next_live or self.live
+                live.apply(await asyncio.to_thread(self._write_and_fetch, waiting.values(), live))
                 self._put_in_service(live)
                 stored = True
             for future in waiting:
                 if not future.done():
                     future.set_result(stored)
 
-    def _exchange(self, group: Sequence[Writes], live: LiveModel) -> Changes:
+    def _write_and_fetch(self, batch: Collection[Writes], live: LiveModel) -> Changes:
         writes = Writes()
-        for one in group:
+        for one in batch:
             writes.extend(one)
         # A store that can be read may still be locked, so only a write shows that it has healed.
-        writing = group or "store" in self.problems
+        writing = batch or "store" in self.problems
         position = self.store.write(writes) if writing else self.store.position()
-        changes = live.fetch(position, suspects=writes.erased)
+        changes = live.fetch(position, likely_erased=writes.erased)
         return changes._replace(clicks=list(changes.clicks))
 
     def _put_in_service(self, live: LiveModel) -> None:
-        if live is self._successor:
-            self._successor = None
+        if live is self._next_live:
+            self._next_live = None
         if live is not self.live:
             self.live = live
             metrics.SWAPS.inc()
@@ -106,27 +106,27 @@ class Service:
             log.info("Now serving version %s.", live.version)
 
     def _answer_waiting(self) -> None:
-        waiting, self._questions = self._questions, []
-        for start in range(0, len(waiting), LARGEST_GROUP):
-            self._answer(waiting[start : start + LARGEST_GROUP])
+        waiting, self._queries = self._queries, []
+        for start in range(0, len(waiting), MAX_BATCH):
+            self._answer(waiting[start : start + MAX_BATCH])
 
-    def _answer(self, group: Sequence[tuple[Question, asyncio.Future[Reply]]]) -> None:
+    def _answer(self, batch: Sequence[Pending]) -> None:
         try:
-            replies = self._replies([question for question, _ in group])
+            responses = self._responses([query for query, _ in batch])
         except Exception as error:
-            if len(group) > 1:  # so that one bad question fails alone
-                for one in group:
+            if len(batch) > 1:  # so that one bad query fails alone
+                for one in batch:
                     self._answer([one])
-            elif not group[0][1].done():
-                group[0][1].set_exception(error)
+            elif not batch[0][1].done():
+                batch[0][1].set_exception(error)
             return
-        for (_, future), reply in zip(group, replies, strict=True):
+        for (_, future), response in zip(batch, responses, strict=True):
             if not future.done():
-                future.set_result(reply)
+                future.set_result(response)
 
-    def _replies(self, questions: Sequence[Question]) -> list[Reply]:
+    def _responses(self, queries: Sequence[RecommendationQuery]) -> list[dict[str, Any]]:
         live, catalogue = self.live, self.live.model.catalogue
-        rankings = live.model.rank_many([self._request(q) for q in questions], at=live.clock())
+        rankings = live.model.rank_many([self._request(q) for q in queries], at=live.clock())
         ids, titles, urls = catalogue.ids.names, catalogue.text["title"], catalogue.text["url"]
         return [
             {
@@ -139,14 +139,14 @@ class Service:
             for articles, scores in rankings
         ]
 
-    def _request(self, question: Question) -> Request:
-        resolve, given = self.live.addresses.resolve, question.model_extra or {}
+    def _request(self, query: RecommendationQuery) -> Request:
+        resolve, given = self.live.addresses.resolve, query.model_extra or {}
         return Request(
-            reader_id=question.reader_id,
-            k=question.k,
+            reader_id=query.reader_id or None,
+            k=query.k,
             context={name: given[name] for name in self.live.model.context if name in given},
-            exclude=[resolve(name) for name in question.exclude] or None,
-            reading=question.reading and resolve(question.reading),
-            category=question.category,
-            locality=question.locality,
+            exclude=[resolve(name) for name in query.exclude] or None,
+            reading=resolve(query.reading) if query.reading else None,
+            category=query.category or None,
+            locality=query.locality,
         )

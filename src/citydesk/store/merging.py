@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from citydesk.data.tables import complete_articles, factorize_text, timestamps
-from citydesk.data.urls import ArticleIndex, is_url
+from citydesk.data.urls import ArticleIndex, is_url, plain_id
 from citydesk.ingest.pages import articles_at
-from citydesk.store.store import Article, Click, Store, article_table, stand_ins
+from citydesk.store.store import Store, StoredArticle, StoredClick, article_table
 
 
 def without_erased(clicks: pd.DataFrame, store: Store) -> pd.DataFrame:
-    """Every erasure counts, even one that is newer than the snapshot."""
+    """Every erasure counts, even one that is newer than the run."""
     digests = store.removals(0, store.position().head).erased
     if not digests:
         return clicks
@@ -30,7 +30,7 @@ def merged(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     # An article edited during the run has moved past `upto`, and must not go missing for that.
     posted = store.edits(0, store.position().head).articles
-    clicks, articles = _without_stand_ins(clicks, _updated(articles, posted), stand_ins(posted))
+    clicks, articles = _under_posted_ids(clicks, _updated(articles, posted), ids_by_url(posted))
     index = ArticleIndex(articles["article_id"], articles["url"])
     pages = [_table(page, index, context) for page in store.clicks(0, upto)]
     if not pages:
@@ -42,7 +42,13 @@ def merged(
     return clicks, _with_pages(articles, clicks["article_id"].cat.categories)
 
 
-def _without_stand_ins(
+def ids_by_url(rows: Sequence[StoredArticle]) -> dict[str, str]:
+    """The id that each story had if it was read by URL before it was posted, and its own."""
+    own = {plain_id(row["url"]): row["article_id"] for row in rows if row["url"]}
+    return {url: article for url, article in own.items() if url != article and is_url(url)}
+
+
+def _under_posted_ids(
     clicks: pd.DataFrame, articles: pd.DataFrame, own_ids: Mapping[str, str]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A story that the files know by its URL is the one that was posted under its own id."""
@@ -62,7 +68,7 @@ def _with_pages(articles: pd.DataFrame, clicked: pd.Index) -> pd.DataFrame:
     return _filled(pd.concat([articles, described], ignore_index=True))
 
 
-def _updated(articles: pd.DataFrame, stored: Sequence[Article]) -> pd.DataFrame:
+def _updated(articles: pd.DataFrame, stored: Sequence[StoredArticle]) -> pd.DataFrame:
     """What was posted wins. The service's own labels stay out, or the chain would learn them."""
     if not stored:
         return articles
@@ -80,7 +86,7 @@ def _filled(articles: pd.DataFrame) -> pd.DataFrame:
     return complete_articles(articles)
 
 
-def _table(page: Sequence[Click], index: ArticleIndex, context: Sequence[str]) -> pd.DataFrame:
+def _table(page: list[StoredClick], index: ArticleIndex, context: Sequence[str]) -> pd.DataFrame:
     text = {
         "reader_id": [click.reader_id for click in page],
         "article_id": [index.resolve(click.article_id) for click in page],

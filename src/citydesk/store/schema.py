@@ -11,6 +11,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from citydesk.data.tables import TEXT_COLUMNS
 from citydesk.errors import CitydeskError
 
+# The newest revision in migrations/. Every release refuses a store whose `version` is higher.
 VERSION = 1
 ARTICLE_TEXT = (*TEXT_COLUMNS, "tags")
 
@@ -97,6 +98,13 @@ DIALECTS = {
         None,
     ),
 }
+
+
+def is_locked(error: BaseException | None) -> bool:
+    """Whether a statement gave up waiting for a lock: SQLITE_BUSY, or lock_not_available."""
+    cause = getattr(error, "orig", None)
+    code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None) or ""
+    return code.startswith(("SQLITE_BUSY", "55P03"))
 
 
 def connect(location: str | Path) -> sa.Engine:

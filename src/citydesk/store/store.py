@@ -1,7 +1,6 @@
 """The durable record of clicks, articles, withdrawals and erasures."""
 
 import hashlib
-import secrets
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,21 +12,22 @@ import pandas as pd
 import sqlalchemy as sa
 
 from citydesk.data.tables import NEVER, now, timestamps
-from citydesk.data.urls import is_url, plain_id
 from citydesk.errors import CitydeskError
 from citydesk.store import schema
 from citydesk.store.schema import articles, clicks, erasures, state, withdrawals
+from citydesk.store.upgrade import upgrade
 
 PAGE = 20_000
+OPEN_SECONDS = 600  # another process may be upgrading the store
 
-Article = dict[str, Any]
+StoredArticle = dict[str, Any]
 
 
 class StoreError(CitydeskError):
     """The database cannot be used at the moment."""
 
 
-class Click(NamedTuple):
+class StoredClick(NamedTuple):
     reader_id: str
     article_id: str
     time: int
@@ -41,8 +41,8 @@ class Position(NamedTuple):
 
 @dataclass
 class Writes:
-    clicks: list[Click] = field(default_factory=list)
-    articles: list[Article] = field(default_factory=list)  # a column left out stays as it was
+    clicks: list[StoredClick] = field(default_factory=list)
+    articles: list[StoredArticle] = field(default_factory=list)  # a column left out stays as it was
     withdrawn: list[str] = field(default_factory=list)
     erased: list[str] = field(default_factory=list)
 
@@ -52,23 +52,17 @@ class Writes:
 
 
 class Edits(NamedTuple):
-    articles: list[Article]
+    articles: list[StoredArticle]
     withdrawn: list[str]
     erased: set[str]  # digests: the store keeps no erased id
 
 
-def article_table(rows: Sequence[Article]) -> pd.DataFrame:
+def article_table(rows: Sequence[StoredArticle]) -> pd.DataFrame:
     table = pd.DataFrame(rows, dtype=object)
     if "published_at" in table:
         times = table["published_at"].astype("Int64")
         table["published_at"] = timestamps(times.to_numpy("int64", na_value=NEVER))
     return table
-
-
-def stand_ins(rows: Sequence[Article]) -> dict[str, str]:
-    """The id that each story had if it was read by URL before it was posted, and its own."""
-    own = {plain_id(row["url"]): row["article_id"] for row in rows if row["url"]}
-    return {url: article for url, article in own.items() if url != article and is_url(url)}
 
 
 def _between(table: sa.Table, *columns: str) -> sa.Select[Any]:
@@ -86,7 +80,7 @@ _ADVANCE = (
     .values(head=state.c.head + sa.bindparam("count"))
     .returning(state.c.head, state.c.edited)
 )
-_CLICKS = _between(clicks, "number", *Click._fields).limit(PAGE)
+_CLICKS = _between(clicks, "number", *StoredClick._fields).limit(PAGE)
 _ARTICLES = _between(articles)
 _WITHDRAWN = _between(withdrawals, "article_id")
 _ERASED = _between(erasures, "digest")
@@ -125,13 +119,13 @@ class Store:
                 db.exec_driver_sql(self._dialect.after_erasure)
         return Position(head, head if edits else edited)
 
-    def clicks(self, after: int, upto: int) -> Iterator[list[Click]]:
+    def clicks(self, after: int, upto: int) -> Iterator[list[StoredClick]]:
         """Pages of the clicks between two numbers, in order of arrival."""
         while after < upto:
             with self._transaction() as db:
                 rows = db.execute(_CLICKS, {"after": after, "upto": upto}).all()
             if rows:
-                yield [Click._make(row[1:]) for row in rows]
+                yield [StoredClick._make(row[1:]) for row in rows]
             after = rows[-1].number if len(rows) == PAGE else upto
 
     def edits(self, after: int, upto: int) -> Edits:
@@ -146,7 +140,7 @@ class Store:
         with self._transaction() as db:
             return Edits([], list(db.scalars(_WITHDRAWN, span)), set(db.scalars(_ERASED, span)))
 
-    def unlabelled(self, most: int) -> list[Article]:
+    def unlabelled(self, most: int) -> list[StoredArticle]:
         """Articles with no locality that the label chain has not seen, newest first."""
         waiting = articles.select().where(articles.c.locality.is_(None), articles.c.label.is_(None))
         with self._transaction() as db:
@@ -176,7 +170,9 @@ class Store:
                 deleted += db.execute(clicks.delete().where(expired)).rowcount
             time.sleep(0.02)
 
-    def _add_clicks(self, db: sa.Connection, new: Sequence[Click], last: int, edited: int) -> None:
+    def _add_clicks(
+        self, db: sa.Connection, new: Sequence[StoredClick], last: int, edited: int
+    ) -> None:
         if edited > self._erased_upto:
             self._erased.update(db.scalars(_ERASED, {"after": self._erased_upto, "upto": edited}))
             self._erased_upto = edited
@@ -218,19 +214,16 @@ class Store:
         return keyed.hexdigest()
 
     def _open(self) -> str:
-        with self._transaction() as db:
-            db.exec_driver_sql(self._dialect.lock_schema)
-            if not sa.inspect(db).has_table(state.name):
-                schema.metadata.create_all(db)
-                first = {"version": schema.VERSION, "identity": secrets.token_hex(16)}
-                db.execute(state.insert().values(**first, head=0, edited=0))
-            version, identity = db.execute(sa.select(state.c.version, state.c.identity)).one()
-        if version != schema.VERSION:
-            raise CitydeskError(
-                f"The store has schema version {version}, and this citydesk reads version "
-                f"{schema.VERSION}. Use the release that wrote it."
-            )
-        return identity
+        deadline = time.monotonic() + OPEN_SECONDS
+        while True:
+            try:
+                with self._transaction() as db:
+                    upgrade(db)
+                    return db.execute(sa.select(state.c.identity)).scalar_one()
+            except StoreError as error:
+                if not schema.is_locked(error.__context__) or time.monotonic() > deadline:
+                    raise
+            time.sleep(0.1)
 
     @contextmanager
     def _transaction(self) -> Iterator[sa.Connection]:

@@ -1,9 +1,11 @@
-"""What every request passes through first: the token check and the stopwatch."""
+"""What every request passes through first: its timing, and the token check."""
 
 import hmac
 import os
+import re
 import secrets
 import time
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from filelock import FileLock
@@ -14,6 +16,8 @@ from citydesk.errors import CitydeskError
 from citydesk.serving import metrics
 
 TOKEN_VARIABLE = "CITYDESK_TOKEN"
+# Every other call needs the token, whichever way its route was added.
+OPEN = re.compile(r"(GET|HEAD) /(healthz|metrics|docs|openapi\.json|static-offline-docs/.+)/?")
 
 
 def find_token(path: Path) -> str:
@@ -32,14 +36,32 @@ def _token_in(path: Path) -> str:
         return path.read_text().strip()
 
 
-class Gate:
-    def __init__(self, app: ASGIApp, token: str) -> None:
-        self._app = app
-        self._token = token.encode()
+@dataclass
+class TokenMiddleware:
+    app: ASGIApp
+    token: str = field(repr=False)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan" or self._allows(scope):
+            return await self.app(scope, receive, send)
+        detail = f"Send 'Authorization: Bearer TOKEN', with {TOKEN_VARIABLE} or .citydesk/token."
+        response = JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
+        await response(scope, receive, send)
+
+    def _allows(self, scope: Scope) -> bool:
+        scheme, _, token = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
+        if scheme.lower() == b"bearer" and hmac.compare_digest(token.strip(), self.token.encode()):
+            return True
+        return bool(OPEN.fullmatch(f"{scope.get('method')} {scope['path']}"))
+
+
+@dataclass
+class TimingMiddleware:
+    app: ASGIApp
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            return await self._app(scope, receive, send)
+            return await self.app(scope, receive, send)
         began, status = time.perf_counter(), 500
 
         async def note_status(message: Message) -> None:
@@ -48,18 +70,8 @@ class Gate:
             await send(message)
 
         try:
-            allowed = not scope["path"].startswith("/v1") or self._has_token(scope)
-            await (self._app if allowed else _unauthorized())(scope, receive, note_status)
+            await self.app(scope, receive, note_status)
         finally:
             # The route's name, never the path: that may hold a reader's id.
             call = getattr(scope.get("route"), "name", "other")
             metrics.REQUESTS.labels(call, status).observe(time.perf_counter() - began)
-
-    def _has_token(self, scope: Scope) -> bool:
-        scheme, _, token = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
-        return scheme.lower() == b"bearer" and hmac.compare_digest(token.strip(), self._token)
-
-
-def _unauthorized() -> JSONResponse:
-    detail = f"Send 'Authorization: Bearer TOKEN', with {TOKEN_VARIABLE} or .citydesk/token."
-    return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from citydesk.data.tables import MINUTE
 from citydesk.data.urls import is_url
 from citydesk.ingest.pages import is_section
-from citydesk.serving.live import LiveModel
-from citydesk.serving.messages import ArticleRow, ClickRow, Refused, fits_as_id, in_microseconds
-from citydesk.store.store import Article, Click
+from citydesk.serving.messages import ArticleRow, ClickRow, RequestError, in_microseconds, valid_id
+from citydesk.store.live_model import LiveModel
+from citydesk.store.store import StoredArticle, StoredClick
 
 CLOCK_SKEW_MINUTES = 5
 
 
-def clicks_of(
+def stored_clicks(
     rows: Sequence[ClickRow], live: LiveModel, article_pattern: str | None
-) -> list[Click]:
+) -> list[StoredClick]:
     """Views of the home page and of section pages are left out, as they are from a log."""
     now, known = live.clock(), live.model.catalogue.ids
     clicks = []
@@ -25,18 +25,18 @@ def clicks_of(
             rule = (
                 f"'time' is over {CLOCK_SKEW_MINUTES} minutes ahead. Check the clock and the zone"
             )
-            raise Refused(422, rule, number)
+            raise RequestError(422, rule, number)
         if time < 0:
-            raise Refused(422, "'time' is before 1970", number)
+            raise RequestError(422, "'time' is before 1970", number)
         article = article_id(row.article_id or row.url or "", live, number)
         if not (
             is_url(article) and known.get(article) < 0 and is_section(article, article_pattern)
         ):
-            clicks.append(Click(row.reader_id, article, min(time, now), row.context))
+            clicks.append(StoredClick(row.reader_id, article, min(time, now), row.context))
     return clicks
 
 
-def articles_of(rows: Sequence[ArticleRow], live: LiveModel) -> list[Article]:
+def stored_articles(rows: Sequence[ArticleRow], live: LiveModel) -> list[StoredArticle]:
     articles = []
     for number, row in enumerate(rows):
         name = row.article_id or row.url or ""
@@ -53,6 +53,6 @@ def articles_of(rows: Sequence[ArticleRow], live: LiveModel) -> list[Article]:
 
 def article_id(name: str, live: LiveModel, row: int | None = None) -> str:
     try:
-        return fits_as_id(live.addresses.resolve(name))
+        return valid_id(live.addresses.resolve(name))
     except ValueError as error:
-        raise Refused(422, str(error), row) from None
+        raise RequestError(422, str(error), row) from None

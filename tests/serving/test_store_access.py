@@ -8,8 +8,8 @@ import pytest
 from citydesk.data.tables import complete_articles, microseconds, timestamps
 from citydesk.errors import CitydeskError
 from citydesk.project.settings import ServingSettings
-from citydesk.serving.snapshot import store_version, with_store
-from citydesk.store.store import Click, Store, Writes
+from citydesk.store.access import store_version, with_store
+from citydesk.store.store import Store, StoredClick, Writes
 
 SETTINGS = ServingSettings()
 
@@ -39,7 +39,7 @@ def files(dtype="category"):
     return clicks, complete_articles(articles)
 
 
-def snapshot(root, version=None, settings=SETTINGS, dtype="category"):
+def merged(root, version=None, settings=SETTINGS, dtype="category"):
     version = version or store_version(root, settings)
     return with_store(*files(dtype), root, settings, version, ["region", "device"])
 
@@ -50,7 +50,7 @@ def rows(clicks):
 
 def test_with_no_store_nothing_heavy_is_imported_and_nothing_is_created(tmp_path):
     script = (
-        "import pathlib, sys; from citydesk.serving.snapshot import *;"
+        "import pathlib, sys; from citydesk.store.access import *;"
         "print(repr(store_version(pathlib.Path(), ServingSettings())),"
         "{'pandas', 'sqlalchemy'} & set(sys.modules))"
     )
@@ -61,12 +61,12 @@ def test_with_no_store_nothing_heavy_is_imported_and_nothing_is_created(tmp_path
 @pytest.mark.parametrize("dtype", ["category", "str"])
 def test_the_store_s_clicks_join_the_files_once_each_in_time_order(store, tmp_path, dtype):
     posted = [
-        Click("cy", "paper.example/news/two-2", 25, {"device": "phone", "referrer": "x"}),
-        Click("ann", "1", 11, {}),
-        Click("ann", "3", 5, {"region": "south"}),
+        StoredClick("cy", "paper.example/news/two-2", 25, {"device": "phone", "referrer": "x"}),
+        StoredClick("ann", "1", 11, {}),
+        StoredClick("ann", "3", 5, {"region": "south"}),
     ]
     store.write(Writes(clicks=posted))
-    clicks, _, summary = snapshot(tmp_path, dtype=dtype)
+    clicks, _, summary = merged(tmp_path, dtype=dtype)
     assert rows(clicks) == [
         ("ann", "3", 5, "south", ""),
         ("ann", "1", 10, "north", ""),
@@ -84,7 +84,7 @@ def test_posted_articles_update_the_files_but_guessed_labels_do_not(store, tmp_p
         {"article_id": "1", "label": "local"},
     ]
     store.write(Writes(articles=posted))
-    articles = snapshot(tmp_path)[1]
+    articles = merged(tmp_path)[1]
     assert articles[["article_id", "title", "locality", "tags"]].to_numpy().tolist() == [
         ["2", "Corrected", "local", ""],
         ["1", "One", "", ""],
@@ -96,21 +96,21 @@ def test_posted_articles_update_the_files_but_guessed_labels_do_not(store, tmp_p
 
 def test_a_version_names_one_set_of_clicks(store, tmp_path):
     assert store_version(tmp_path, SETTINGS) == ""
-    store.write(Writes(clicks=[Click("cy", "1", 40, {})]))
+    store.write(Writes(clicks=[StoredClick("cy", "1", 40, {})]))
     version = store_version(tmp_path, SETTINGS)
     assert store_version(tmp_path, SETTINGS) == version
-    store.write(Writes(clicks=[Click("di", "1", 50, {})]))
+    store.write(Writes(clicks=[StoredClick("di", "1", 50, {})]))
     assert store_version(tmp_path, SETTINGS) != version
-    assert snapshot(tmp_path, version)[0]["reader_id"].tolist() == ["ann", "bob", "ann", "cy"]
+    assert merged(tmp_path, version)[0]["reader_id"].tolist() == ["ann", "bob", "ann", "cy"]
     with pytest.raises(CitydeskError, match="not the one"):
-        snapshot(tmp_path, f"another{version}")
+        merged(tmp_path, f"another{version}")
 
 
 @pytest.mark.parametrize(("train_on_store", "readers"), [(True, ["bob", "cy"]), (False, ["bob"])])
-def test_an_erased_reader_leaves_no_trace_in_the_snapshot(store, tmp_path, train_on_store, readers):
-    store.write(Writes(clicks=[Click("cy", "1", 40, {}), Click("ann", "3", 50, {})]))
+def test_an_erased_reader_leaves_no_trace_in_the_tables(store, tmp_path, train_on_store, readers):
+    store.write(Writes(clicks=[StoredClick("cy", "1", 40, {}), StoredClick("ann", "3", 50, {})]))
     store.write(Writes(erased=["ann"]))
-    clicks, _, summary = snapshot(tmp_path, settings=ServingSettings(train_on_store=train_on_store))
+    clicks, _, summary = merged(tmp_path, settings=ServingSettings(train_on_store=train_on_store))
     assert clicks["reader_id"].tolist() == list(clicks["reader_id"].cat.categories) == readers
     assert summary["erased_clicks"] == 2
 
@@ -127,8 +127,8 @@ def test_an_erased_reader_s_other_values_leave_the_columns_too(store, tmp_path):
 def test_a_page_that_was_read_and_never_posted_is_described_by_its_address(store, tmp_path):
     page = "paper.example/local-news/fire-at-the-mill"
     filed = {"article_id": "1", "category": "Local News"}
-    store.write(Writes(clicks=[Click("cy", page, 40, {})], articles=[filed]))
-    clicks, articles, _ = snapshot(tmp_path)
+    store.write(Writes(clicks=[StoredClick("cy", page, 40, {})], articles=[filed]))
+    clicks, articles, _ = merged(tmp_path)
     assert set(clicks["article_id"]) == set(articles["article_id"])
     described = articles.set_index("article_id").loc[page, ["category", "title", "url"]]
     assert described.tolist() == ["Local News", "fire at the mill", f"https://{page}"]
@@ -139,7 +139,7 @@ def test_a_story_that_the_files_know_by_url_is_the_one_posted_under_its_id(store
     clicks["article_id"] = clicks["article_id"].cat.rename_categories({"2": page})
     articles.loc[0, "article_id"] = page
     posted = {"article_id": "cms-2", "url": f"https://www.{page}"}
-    store.write(Writes(clicks=[Click("cy", page, 40, {})], articles=[posted]))
+    store.write(Writes(clicks=[StoredClick("cy", page, 40, {})], articles=[posted]))
     version = store_version(tmp_path, SETTINGS)
     clicks, articles, _ = with_store(clicks, articles, tmp_path, SETTINGS, version, [])
     assert clicks["article_id"].tolist() == ["1", "1", "cms-2", "cms-2"]

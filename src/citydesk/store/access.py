@@ -58,10 +58,10 @@ def honour_removals(model: Recommender, root: Path, settings: ServingSettings) -
     """Forget the readers who were erased, and withdraw the articles that were withdrawn."""
     if not _exists(root, settings):
         return
-    from citydesk.serving.live import LiveModel
+    from citydesk.store.live_model import LiveModel
 
     with _opened(root, settings) as store:
-        LiveModel(model, "", store, corrections={}).remove_only()
+        LiveModel(model, "", store, corrections={}).apply_removals()
 
 
 def _exists(root: Path, settings: ServingSettings) -> bool:

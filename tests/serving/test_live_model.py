@@ -7,10 +7,10 @@ import pytest
 from core.world import clicks_of, untrained
 
 from citydesk.experts.trending import Trending
-from citydesk.serving.intake import clicks_of as accepted
-from citydesk.serving.live import LiveModel
 from citydesk.serving.messages import ClickRow
-from citydesk.store.store import Click, Store, Writes
+from citydesk.serving.normalise import stored_clicks
+from citydesk.store.live_model import LiveModel
+from citydesk.store.store import Store, StoredClick, Writes
 
 PAGE = "paper.example/local-news/fire-at-the-mill"
 
@@ -51,7 +51,7 @@ def test_the_store_undoes_neither_a_correction_nor_a_trained_label(store):
 
 def test_an_address_gives_the_site_s_own_category_and_replaces_none(store):
     filed = "paper.example/news/a-life-well-lived"
-    store.write(Writes(clicks=[Click("ann", page, 1, {}) for page in (PAGE, filed)]))
+    store.write(Writes(clicks=[StoredClick("ann", page, 1, {}) for page in (PAGE, filed)]))
     trained = {"article_id": ["1", filed], "category": ["Local News", "Obituaries"]}
     categories = column(following(store, trained), "category")
     assert (categories[PAGE], categories[filed]) == ("Local News", "Obituaries")
@@ -61,20 +61,20 @@ def test_a_loaded_model_withdraws_a_story_that_it_knows_only_by_url(store):
     model = untrained(Trending(60))
     model.observe(clicks_of(("ann", PAGE, 0), ("ann", "other", 0)))
     store.write(Writes(articles=[{"article_id": "cms-7", "url": f"https://{PAGE}"}]))
-    LiveModel(model, "", store, {}).remove_only()
+    LiveModel(model, "", store, {}).apply_removals()
     assert set(model.recommend()["article_id"]) == {PAGE, "other"}
     store.write(Writes(withdrawn=["cms-7"]))
-    LiveModel(model, "", store, {}).remove_only()
+    LiveModel(model, "", store, {}).apply_removals()
     assert set(model.recommend()["article_id"]) == {"other"}
 
 
 @pytest.mark.parametrize(("pattern", "kept"), [(None, PAGE), ("/flood$", "paper.example/flood")])
 def test_the_site_s_pattern_tells_articles_from_sections_as_in_a_log(store, pattern, kept):
     rows = [ClickRow(reader_id="ann", url=url) for url in (PAGE, "paper.example/flood")]
-    assert [click.article_id for click in accepted(rows, following(store), pattern)] == [kept]
+    assert [click.article_id for click in stored_clicks(rows, following(store), pattern)] == [kept]
 
 
 def test_only_a_referrer_s_site_is_stored(store):
     row = ClickRow(reader_id="ann", article_id="a", referrer="https://search.example/?q=ann")
-    (click,) = accepted([row], following(store), None)
+    (click,) = stored_clicks([row], following(store), None)
     assert click.context == {"referrer": "search.example"}

@@ -10,15 +10,16 @@ from citydesk.data.tables import now
 from citydesk.data.urls import is_url
 from citydesk.ingest.pages import articles_at
 from citydesk.recommender.recommender import Recommender
-from citydesk.store.store import Article, Click, Position, Store, article_table, stand_ins
+from citydesk.store.merging import ids_by_url
+from citydesk.store.store import Position, Store, StoredArticle, StoredClick, article_table
 
 
 class Changes(NamedTuple):
     head: int
-    articles: Sequence[Article] = ()
+    articles: Sequence[StoredArticle] = ()
     withdrawn: Sequence[str] = ()
     erased: Sequence[str] = ()
-    clicks: Iterable[list[Click]] = ()
+    clicks: Iterable[list[StoredClick]] = ()
 
 
 class LiveModel:
@@ -37,16 +38,16 @@ class LiveModel:
         """Now, unless the model has seen a later click."""
         return max(now(), self.model.newest + 1)
 
-    def fetch(self, position: Position, suspects: Sequence[str] = ()) -> Changes:
+    def fetch(self, position: Position, likely_erased: Sequence[str] = ()) -> Changes:
         """What is new up to a position. It changes nothing, so the model can answer meanwhile.
 
-        The store names an erased reader by a digest. Suspects are tried before all the others.
+        The store names an erased reader by a digest. The likely ids are tried first.
         """
         clicks = self._store.clicks(self._head, position.head)
         if position.edited <= self._head:
             return Changes(position.head, clicks=clicks)
         articles, withdrawn, digests = self._store.edits(self._head, position.head)
-        erased = self._store.identify(digests, chain(suspects, self._reader_ids()))
+        erased = self._store.identify(digests, chain(likely_erased, self._reader_ids()))
         return Changes(position.head, articles, withdrawn, erased, clicks)
 
     def apply(self, changes: Changes) -> None:
@@ -64,7 +65,7 @@ class LiveModel:
         self.apply(self.fetch(self._store.position()))
         self.addresses.index()
 
-    def remove_only(self) -> None:
+    def apply_removals(self) -> None:
         changes = self.fetch(self._store.position())
         self.model.forget(changes.erased)
         self._withdraw(changes)
@@ -73,7 +74,7 @@ class LiveModel:
         """Listed only if someone looks that far."""
         yield from self.model.reader_ids
 
-    def _add_articles(self, articles: Sequence[Article]) -> None:
+    def _add_articles(self, articles: Sequence[StoredArticle]) -> None:
         # One table for each set of columns, so that what was never posted stays as it was.
         alike = defaultdict(list)
         for stored in articles:
@@ -83,7 +84,7 @@ class LiveModel:
         for rows in alike.values():
             self.model.add_articles(article_table(rows))
 
-    def _locality(self, stored: Article) -> str | None:
+    def _locality(self, stored: StoredArticle) -> str | None:
         """As in training: a correction, then what was posted, the model's own, and a guess."""
         name, catalogue = stored["article_id"], self.model.catalogue
         has_one = (code := catalogue.ids.get(name)) >= 0 and catalogue.locality[code]
@@ -95,11 +96,11 @@ class LiveModel:
         self._withdrawn_urls.update(filter(is_url, changes.withdrawn))
         names = chain(changes.withdrawn, self._withdrawn_urls)
         self.model.withdraw([*map(self.addresses.resolve, names)])
-        # A story that is known under its own id is not listed under its stand-in as well.
-        code, twins = self.model.catalogue.ids.get, stand_ins(changes.articles).items()
-        self.model.withdraw([url for url, own in twins if code(url) >= 0 and code(own) >= 0])
+        # A story that is known under its own id is not listed under its URL as well.
+        code, own_ids = self.model.catalogue.ids.get, ids_by_url(changes.articles).items()
+        self.model.withdraw([url for url, own in own_ids if code(url) >= 0 and code(own) >= 0])
 
-    def _observe(self, clicks: list[Click]) -> None:
+    def _observe(self, clicks: list[StoredClick]) -> None:
         ids = [self.addresses.resolve(click.article_id) for click in clicks]
         self._describe_unknown(ids)
         self.model.observe_arrays(

@@ -14,30 +14,30 @@ from citydesk.data.tables import DAY, now
 from citydesk.ingest.articles import poll_articles
 from citydesk.project.folder import Project
 from citydesk.project.params import Params
-from citydesk.serving import intake
-from citydesk.serving.champion import Champions
-from citydesk.serving.messages import MAX_ARTICLES, ArticleRow, Refused
+from citydesk.serving import normalise
+from citydesk.serving.champion import ChampionLoader
+from citydesk.serving.messages import MAX_ARTICLES, ArticleRow, RequestError
 from citydesk.serving.service import Service
-from citydesk.store.store import Article, Writes, article_table
+from citydesk.store.store import StoredArticle, Writes, article_table
 
 if TYPE_CHECKING:
     from citydesk.labels.labeller import Labeller
 
 log = logging.getLogger(__name__)
 
-LOOKS_BEFORE_RETRY = 6  # at a champion that did not load
-LABELS_AT_ONCE = 50
+POLLS_BEFORE_RETRY = 6  # of the registry, after a champion that did not load
+LABEL_BATCH = 50
 
 
-class Chores:
+class PeriodicTasks:
     def __init__(
-        self, service: Service, champions: Champions, project: Project, params: Params
+        self, service: Service, loader: ChampionLoader, project: Project, params: Params
     ) -> None:
         self._service = service
-        self._champions = champions
+        self._loader = loader
         self._project = project
         self._params = params
-        self._turn = FileLock(project.state / f"chores-{service.store.identity[:8]}.lock")
+        self._leader_lock = FileLock(project.state / f"tasks-{service.store.identity[:8]}.lock")
         self._failed: tuple[str, float] = ("", 0)
         self._labeller: tuple[int, Labeller] | None = None
         self._labelled: tuple[str, int] | None = None
@@ -51,20 +51,20 @@ class Chores:
         return [
             self._follow_champion(),
             self._follow_rules(),
-            *(self._repeat(*chore) for chore in shared),
+            *(self._repeat(*task) for task in shared),
         ]
 
     async def _repeat(self, part: str, seconds: float, job: Callable[[], Awaitable[None]]) -> None:
         while True:
-            if self._has_turn():
+            if self._is_leader():
                 with self._service.problems.watching(part):
                     await job()
             await asyncio.sleep(seconds)
 
-    def _has_turn(self) -> bool:
-        """One worker of a machine does these chores. The rest get the results from the store."""
+    def _is_leader(self) -> bool:
+        """One worker of a machine runs these tasks. The rest get the results from the store."""
         try:
-            return self._turn.is_locked or bool(self._turn.acquire(blocking=False))
+            return self._leader_lock.is_locked or bool(self._leader_lock.acquire(blocking=False))
         except Timeout:
             return False
 
@@ -73,7 +73,7 @@ class Chores:
         while True:
             await asyncio.sleep(self._params.serving.champion_seconds)
             with service.problems.watching("registry"):
-                version = await asyncio.to_thread(self._champions.version)
+                version = await asyncio.to_thread(self._loader.version)
                 if version == service.newest_version:
                     service.problems.mark("champion", False)
                 elif version != self._failed[0] or time.monotonic() > self._failed[1]:
@@ -81,14 +81,14 @@ class Chores:
 
     async def _swap(self, version: str) -> None:
         with self._service.problems.watching("champion"):
-            pause = LOOKS_BEFORE_RETRY * self._params.serving.champion_seconds
+            pause = POLLS_BEFORE_RETRY * self._params.serving.champion_seconds
             self._failed = version, time.monotonic() + pause
-            self._service.hand_over_to(await asyncio.to_thread(self._champions.warm, version))
+            self._service.swap_to(await asyncio.to_thread(self._loader.load, version))
             self._failed = "", 0
 
     async def _follow_rules(self) -> None:
         """Answers follow the file by themselves. This reports a broken one while nobody asks."""
-        rules = self._champions.rules
+        rules = self._loader.rules
         while True:
             rules.refresh()
             self._service.problems.mark("editorial", rules.problem is not None)
@@ -104,7 +104,7 @@ class Chores:
         state = live.version, catalogue.revision
         if state == self._labelled:
             return
-        if waiting := await asyncio.to_thread(self._service.store.unlabelled, LABELS_AT_ONCE):
+        if waiting := await asyncio.to_thread(self._service.store.unlabelled, LABEL_BATCH):
             # An update that leaves the locality out must not replace the one from training.
             codes = catalogue.ids.find([article["article_id"] for article in waiting])
             bare = [
@@ -118,7 +118,7 @@ class Chores:
             await self._service.write(Writes(articles=labels))
         self._labelled = state
 
-    def _localities(self, articles: list[Article]) -> dict[str, str]:
+    def _localities(self, articles: list[StoredArticle]) -> dict[str, str]:
         from citydesk.labels.labeller import Labeller
 
         chain = self._project.labels / "chain"
@@ -141,7 +141,7 @@ class Chores:
                 else row
                 for row in changed[start : start + MAX_ARTICLES]
             ]
-            await self._service.write(Writes(articles=intake.articles_of(batch, live)))
+            await self._service.write(Writes(articles=normalise.stored_articles(batch, live)))
         self._polled = set(rows)
 
     def _feed_rows(self) -> dict[str, ArticleRow]:
@@ -155,5 +155,6 @@ class Chores:
             try:
                 rows.append(ArticleRow.model_validate(given))
             except ValidationError as error:
-                log.warning("Skipped %.200r: %s", given.get("url"), Refused.invalid(error))
+                problem = RequestError.invalid(error.errors()[0]).detail
+                log.warning("Skipped %.200r: %s", given.get("url"), problem)
         return {row.model_dump_json(): row for row in rows}

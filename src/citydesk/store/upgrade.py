@@ -1,0 +1,41 @@
+"""Creates a store's tables, or brings them up to date by the Alembic revisions in migrations/."""
+
+import secrets
+
+import sqlalchemy as sa
+
+from citydesk.errors import CitydeskError
+from citydesk.store import schema
+from citydesk.store.schema import state
+
+MIGRATIONS = "citydesk.store:migrations"
+
+
+def upgrade(db: sa.Connection) -> None:
+    """All in the caller's transaction. A store that is up to date is only read, with no lock."""
+    if _version(db, sa.select(state.c.version)) == schema.VERSION:
+        return
+    from alembic import command, config
+
+    settings = config.Config(attributes={"connection": db})
+    settings.set_main_option("script_location", MIGRATIONS)
+    db.exec_driver_sql(schema.DIALECTS[db.engine.name].lock_schema)
+    # Another process may have come first. Writers take this row before any table, and so must we.
+    if _version(db, sa.select(state.c.version).with_for_update()):
+        command.upgrade(settings, "head")
+    else:
+        schema.metadata.create_all(db)
+        identity = secrets.token_hex(16)
+        db.execute(state.insert().values(version=0, identity=identity, head=0, edited=0))
+        command.stamp(settings, "head")
+    db.execute(state.update().values(version=schema.VERSION))
+
+
+def _version(db: sa.Connection, query: sa.Select) -> int:
+    version = db.scalar(query) if sa.inspect(db).has_table(state.name) else 0
+    if version > schema.VERSION:
+        raise CitydeskError(
+            f"The store has schema version {version}, and this citydesk reads up to version "
+            f"{schema.VERSION}. Install the newer citydesk that wrote it."
+        )
+    return version
