@@ -148,9 +148,6 @@ def test_training_depends_on_no_editorial_or_ingest_code_and_on_no_template(stag
     assert [file for file in reached(stage) if file.startswith(unrelated)] == []
 
 
-def test_every_prompt_and_template_counts_as_code_of_a_stage():
-    files = [file for file in PACKAGE.rglob("[!.]*") if file.is_file()]
-    others = {file for file in files if file.suffix not in (".py", ".pyc", ".typed")}
-    # The project's template is the runner's.
-    stages = ("label", "report", "runner")
-    assert others <= {PACKAGE / file for stage in stages for file in reached(stage)}
+def test_the_reports_templates_count_as_its_code():
+    templates = {f"report/templates/{file.name}" for file in PACKAGE.glob("report/templates/*")}
+    assert templates and templates <= reached("report")

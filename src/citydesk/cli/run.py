@@ -1,14 +1,16 @@
 """citydesk run"""
 
+import csv
+import json
 from typing import TYPE_CHECKING
 
 import click
 
 from citydesk.cli.options import set_option
 from citydesk.cli.text import printable, table
+from citydesk.project.folder import Project
 
 if TYPE_CHECKING:
-    from citydesk.project.folder import Project
     from citydesk.tracking.registry import Registry
 
 COLUMNS = {"hr_at_10": "HR@10", "ndcg_at_10": "NDCG@10", "mrr_at_10": "MRR@10"}
@@ -28,7 +30,6 @@ def command(assignments: tuple[str, ...]) -> None:
       citydesk run -S experts.sasrec.epochs=4 -S tuning.trials=0
     """
     from citydesk.pipelines.runner import exclusive, reproduce
-    from citydesk.project.folder import Project
     from citydesk.tracking.registry import Registry
 
     project = Project.find()
@@ -40,10 +41,7 @@ def command(assignments: tuple[str, ...]) -> None:
     click.echo("Compare the runs in MLflow with `citydesk ui`.")
 
 
-def leaderboard(project: "Project") -> str:
-    import csv
-    import json
-
+def leaderboard(project: Project) -> str:
     with project.leaderboard.open(encoding="utf-8-sig", newline="") as file:
         tested = [row for row in csv.DictReader(file) if row["window"] == "test"]
     rows = [
@@ -64,10 +62,8 @@ def leaderboard(project: "Project") -> str:
     return f"{title}\n{table(['model', 'kind', *COLUMNS.values(), RATIO], rows)}"
 
 
-def outcome(project: "Project", registry: "Registry") -> str:
+def outcome(project: Project, registry: "Registry") -> str:
     """What the last registration decided, and whatever was done by hand since."""
-    import json
-
     from citydesk.tracking.registry import CHAMPION, HOLD_NOTE
 
     registration = json.loads(project.registration.read_text())

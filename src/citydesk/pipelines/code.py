@@ -13,35 +13,30 @@ SETTINGS = {Path(params.__file__), Path(settings.__file__)}
 
 
 def code_files(module: str) -> list[Path]:
-    """A module, and all that it can reach by imports, in an installed copy too."""
+    """All that a module can reach by imports, and the prompts and templates beside that."""
     reached: set[Path] = set()
     waiting = set(_files_of(module))
     while waiting := waiting - reached - SETTINGS:
         reached |= waiting
-        waiting = {file for source in waiting if source.suffix == ".py" for file in _uses(source)}
-    return sorted(reached)
+        waiting = {file for source in waiting for file in _imports(source)}
+    return sorted(reached.union(*map(_data_files, {source.parent for source in reached})))
+
+
+def _data_files(package: Path) -> Iterator[Path]:
+    for entry in package.glob("[!._]*"):  # neither an editor's hidden files nor Python's cache
+        if entry.suffix != ".py" and not (entry / "__init__.py").exists():
+            yield from _data_files(entry) if entry.is_dir() else [entry]
 
 
 @cache
-def _uses(source: Path) -> frozenset[Path]:
-    """What a file imports, and the prompts and templates beside it that it names."""
-    modules, texts = [], set()
+def _imports(source: Path) -> frozenset[Path]:
+    names = []
     for node in ast.walk(ast.parse(source.read_bytes(), source)):
         if isinstance(node, ast.Import):
-            modules += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            above = source.relative_to(PACKAGE.parent).parts[: -node.level] if node.level else ()
-            base = ".".join([*above, *filter(None, [node.module])])
-            modules += [f"{base}.{alias.name}" for alias in node.names]
-        elif isinstance(node, ast.Constant):
-            texts.add(node.value)
-    files = {file for module in modules for file in _files_of(module)}
-    for entry in source.parent.iterdir():
-        is_code = entry.suffix == ".py" or (entry / "__init__.py").exists()
-        if entry.name in texts and not is_code:
-            # Hidden files are an editor's.
-            files.update(filter(Path.is_file, [entry, *entry.rglob("[!.]*")]))
-    return frozenset(files)
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):  # ruff allows no relative import
+            names += [f"{node.module}.{alias.name}" for alias in node.names]
+    return frozenset(file for name in names for file in _files_of(name))
 
 
 def _files_of(module: str) -> Iterator[Path]:

@@ -49,9 +49,7 @@ def exclusive(project: Project) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
     project.state.mkdir(mode=0o700, exist_ok=True)
-    lock = FileLock(
-        project.state / "run.lock", is_singleton=True
-    )  # so its holder may take it again
+    lock = FileLock(project.state / "run.lock", is_singleton=True)  # its holder may take it again
     try:
         lock.acquire(timeout=0)
     except Timeout:

@@ -43,21 +43,10 @@ WIDTH = 100
 
 
 def project_files(params: Params) -> dict[str, str]:
-    copies = _read(STARTERS | GENERATED)
-    return {"params.yaml": params_text(params), TEMPLATE_RECORD: template_record(), **copies}
-
-
-def generated_files() -> dict[str, str]:
-    return _read(GENERATED)
-
-
-def template_record() -> str:
-    """A project keeps the template that it has, so that an upgrade can tell the user's edits."""
-    return json.dumps(generated_files(), indent=1) + "\n"
-
-
-def _read(sources: dict[str, str]) -> dict[str, str]:
-    return {name: (TEMPLATE / source).read_text("utf-8") for name, source in sources.items()}
+    copies = {name: (TEMPLATE / source).read_text("utf-8") for name, source in STARTERS.items()}
+    generated = {name: (TEMPLATE / source).read_text("utf-8") for name, source in GENERATED.items()}
+    record = json.dumps(generated, indent=1) + "\n"  # by which an upgrade tells the user's edits
+    return {"params.yaml": params_text(params), TEMPLATE_RECORD: record, **copies, **generated}
 
 
 def require_vacant(folder: Path) -> None:
@@ -98,11 +87,9 @@ def _commit(folder: Path, names: list[str]) -> None:
 
 def params_text(params: Params) -> str:
     """params.yaml, with each setting's description as its comment."""
-    values = params.model_dump(mode="json")
+    values = params.model_dump(mode="json", exclude={"studies"})
     # Few newsrooms run the studies, so only what was set of them is listed.
-    values["studies"] = params.studies.model_dump(mode="json", exclude_defaults=True)
-    if not values["studies"]:
-        del values["studies"]
+    values |= params.model_dump(mode="json", include={"studies"}, exclude_defaults=True)
     return HEADER + "".join(f"{line}\n" for line in _lines(params, values, ""))
 
 

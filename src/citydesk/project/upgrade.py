@@ -15,8 +15,9 @@ from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.util import load_yaml_guess_indent
 
 from citydesk.errors import CitydeskError
-from citydesk.project.folder import STUDIES, Project, write_atomically
-from citydesk.project.scaffold import TEMPLATE, generated_files, template_record
+from citydesk.project.folder import STUDIES, TEMPLATE_RECORD, Project, write_atomically
+from citydesk.project.params import Params
+from citydesk.project.scaffold import TEMPLATE, project_files
 
 FIRST_TEMPLATE = TEMPLATE / "0.1.0.json"  # that release's projects hold no record of theirs
 ANY_TEXT = ("utf-8", "surrogateescape")  # an ignore file may name a file in any encoding
@@ -30,16 +31,16 @@ def upgrade(project: Project) -> list[str]:
         former = json.loads(record.read_bytes())
     except ValueError:
         raise CitydeskError(f"{record} is damaged. Restore it, or delete it.") from None
-    current = generated_files()
-    for name, new in current.items():
+    current = project_files(Params())[TEMPLATE_RECORD]
+    for name, new in json.loads(current).items():
         path = project.studies if name == STUDIES else project.root / name
         old, own = former.get(name, ""), path.read_text(*ANY_TEXT) if path.exists() else ""
         removed = old and not path.exists()
         if new != old and not removed and (text := _merge_file(path, old, new, own)) != own:
             write_atomically(path.resolve(), text.encode(*ANY_TEXT))
             changed.add(path.relative_to(project.root).as_posix())
-    if record == FIRST_TEMPLATE or former != current:
-        write_atomically(project.template_record, template_record())  # last, in case of a kill
+    if record == FIRST_TEMPLATE or former != json.loads(current):
+        write_atomically(project.template_record, current)  # last, in case of a kill
     return sorted(changed)
 
 

@@ -1,0 +1,1 @@
+"""The files of a new project. As a package, they count as no stage's code."""
