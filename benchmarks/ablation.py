@@ -7,7 +7,6 @@ family, and replays the first, third and fifth day after it. Only the state move
 """
 
 import argparse
-from dataclasses import replace
 from typing import get_args
 
 import numpy as np
@@ -18,17 +17,18 @@ from citydesk.data.log import Log
 from citydesk.data.segments import plan_segments
 from citydesk.data.tables import DAY
 from citydesk.data.windows import cut_windows
-from citydesk.evaluation import replay as live
-from citydesk.evaluation.holdout import trending_entry
 from citydesk.evaluation.metrics import per_question
+from citydesk.evaluation.replay import pick_questions, replay, training_examples
 from citydesk.evaluation.significance import paired_ratio
 from citydesk.experts.sasrec.training import fit_sasrec, keep_helpful_heads
 from citydesk.experts.trending import HALF_LIVES
 from citydesk.fusion.features import FeatureExtractor
-from citydesk.fusion.gated_training import fit_gated, gather_lessons
+from citydesk.fusion.fusion import Training
+from citydesk.fusion.gated import Gated
 from citydesk.fusion.settings import Family
 from citydesk.project.params import Params
 from citydesk.recommender.kinds import live_experts
+from citydesk.recommender.ranker import About, Ranker, trending
 from citydesk.stream.retrieval import Retriever
 from citydesk.stream.stream import Stream
 
@@ -36,7 +36,7 @@ DAYS, QUESTIONS = (1, 3, 5), 15_000
 
 
 def train(log, windows, params):
-    """The whole extractor, and a ranker for each variant."""
+    """A ranker for each variant. They share the work of scoring."""
     past = log.before(windows.fusion)
     heads = tuple(plan_segments(past, params.segments).kept)[1:]
     trunk = fit_sasrec(past, params.experts.sasrec, heads=heads)
@@ -45,18 +45,14 @@ def train(log, windows, params):
     def extractor(*without):
         return FeatureExtractor(Retriever(), live_experts(trunk, log.context_columns, without))
 
-    whole = extractor()
-    rows = live.pick_questions(log, windows.span("fusion"), params.fusion.gated.questions)
-    lessons = gather_lessons(live.lessons(log, rows, whole), len(rows))
-    rankers = {"nothing": fit_gated(lessons, params.fusion.gated)}
-    for family in get_args(Family):
-        signals = extractor(family).signals
-        kept = [i for i, name in enumerate(whole.signals + whole.opinions) if name in signals]
-        columns = {name: getattr(lessons, name)[..., kept] for name in ("x", "mean", "scale")}
-        rankers[family] = fit_gated(
-            replace(lessons, signals=signals, **columns), params.fusion.gated
+    def ranker(*without):
+        examples = training_examples(log, windows.span("fusion"), extractor(*without))
+        return Ranker(
+            whole, Gated.fit(examples, Training(params.fusion.gated)), About(fusion="gated")
         )
-    return whole, rankers
+
+    whole = extractor()
+    return {"nothing": ranker()} | {family: ranker(family) for family in get_args(Family)}
 
 
 def main():
@@ -68,14 +64,13 @@ def main():
     clicks, until = pd.read_parquet(arguments.clicks), pd.Timestamp(arguments.until, tz="UTC")
     log = Log.from_frames(clicks, pd.read_parquet(arguments.articles), params.experts.context)
     windows = cut_windows(clicks[clicks["time"] < until], params.windows)
-    extractor, rankers = train(log, windows, params)
+    rankers = train(log, windows, params)
 
     spans = [(windows.end + (day - 1) * DAY, windows.end + day * DAY) for day in DAYS]
-    rows = np.concatenate([live.pick_questions(log, span, QUESTIONS) for span in spans])
+    rows = np.concatenate([pick_questions(log, span, QUESTIONS) for span in spans])
     rows = rows[log.returning()[rows]]
-    entries = {name: (extractor, ranker) for name, ranker in rankers.items()}
-    entries |= {half_life: trending_entry(half_life) for half_life in HALF_LIVES}
-    answers = live.replay(Stream(log.catalogue.unobserved()), log, rows, entries)
+    baselines = {half_life: trending(half_life) for half_life in HALF_LIVES}
+    answers = replay(Stream.before(log), log, rows, rankers | baselines)
     mrr = {name: per_question(answered.ranks, "mrr_at_10") for name, answered in answers.items()}
 
     day = (log.time[rows] - windows.end) // DAY + 1

@@ -69,7 +69,9 @@ def replay_row(model, clicks, articles):
     asked = pick_questions(log, (model.about.fitted_until, log.time[-1] + 1), QUESTIONS)
     work = f"live replay, {len(asked):,} questions among {len(log):,} clicks"
     with one_thread():
-        return once(work, lambda: replay_ranks(log, asked, {"": model}), len(asked), "questions")
+        return once(
+            work, lambda: replay_ranks(log, asked, {"": model.ranker()}), len(asked), "questions"
+        )
 
 
 def update_rows(model, clicks, articles):

@@ -11,14 +11,14 @@ import pandas as pd
 
 from citydesk.data.log import Log
 from citydesk.data.tables import NEVER
-from citydesk.evaluation import replay as live
-from citydesk.evaluation.holdout import trending_entry
 from citydesk.evaluation.leaderboard import slices
 from citydesk.evaluation.metrics import accuracy, per_question
 from citydesk.evaluation.questions import describe_questions
+from citydesk.evaluation.replay import pick_questions, replay
 from citydesk.evaluation.significance import paired_ratio
 from citydesk.experts.trending import HALF_LIVES
 from citydesk.recommender.bundle import load_bundle
+from citydesk.recommender.ranker import trending
 from citydesk.stream.stream import Stream
 
 COLUMNS = ["dimension", "slice", "questions", "mrr_at_10", "mrr_ratio", "ratio_low", "ratio_high"]
@@ -34,11 +34,11 @@ def main():
     log = Log.from_frames(
         *map(pd.read_parquet, (arguments.clicks, arguments.articles)), model.context
     )
-    rows = live.pick_questions(log, (model.as_of + 1, NEVER), arguments.questions)
+    rows = pick_questions(log, (model.as_of + 1, NEVER), arguments.questions)
     questions = describe_questions(log, rows).assign(window="later")
-    entries = {half_life: trending_entry(half_life) for half_life in HALF_LIVES}
-    entries["model"] = model.extractor.fresh(), model.fusion
-    answers = live.replay(Stream(log.catalogue.unobserved()), log, rows, entries)
+    rankers = {half_life: trending(half_life) for half_life in HALF_LIVES}
+    rankers["model"] = model.ranker().fresh()
+    answers = replay(Stream.before(log), log, rows, rankers)
 
     asked = questions["returning"].to_numpy()
     mrr = {name: per_question(a.ranks[asked], "mrr_at_10") for name, a in answers.items()}

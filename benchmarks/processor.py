@@ -11,7 +11,7 @@ from measure import Row, show
 
 from citydesk.data.log import Log
 from citydesk.data.synthetic import newspaper
-from citydesk.experts.sasrec.examples import RIVALS, Examples
+from citydesk.experts.sasrec.examples import LIVE_NEGATIVES, NextClicks
 from citydesk.experts.sasrec.training import fit_sasrec
 from citydesk.experts.settings import SASRecSettings
 from citydesk.networks import one_thread
@@ -37,9 +37,12 @@ def product_row(kind):
 def training_row(log, keyed_by):
     """Counts the matrix products alone: two operations a weight forwards, and four backwards."""
     settings = SASRecSettings(keyed_by=keyed_by, epochs=1)
-    width, negatives = settings.dimension, settings.negatives if keyed_by == "id" else RIVALS
+    width, negatives = (
+        settings.dimension,
+        settings.negatives if keyed_by == "id" else LIVE_NEGATIVES,
+    )
     weights = width * (settings.blocks * (5 * width + 2 * settings.length) + negatives)
-    clicks = len(Examples(log, settings.length))
+    clicks = len(NextClicks(log, settings.length))
     rate = clicks / least_seconds(lambda: fit_sasrec(log, settings), 2)
     figure = f"{rate:,.0f} clicks a second: {6 * weights * rate / 1e9:.0f} GFLOP/s"
     return Row(f"One core: SASRec's training, keyed by {keyed_by}", figure)

@@ -53,9 +53,8 @@ def sessions(log):
 
 
 def ask_ours(train, readers, answers, settings):
-    sknn, stream = SKNN(settings), Stream(train.catalogue)
-    for batch in stream.play(train):
-        FeatureExtractor(None, [sknn]).replay(batch)
+    sknn, stream = SKNN(settings), Stream.before(train)
+    stream.observe(train, [FeatureExtractor(None, [sknn])])
     candidates = np.full((len(answers), max(map(len, answers))), -1, np.int32)
     expected = np.full(candidates.shape, np.nan)
     for row, answer in enumerate(answers):
@@ -66,7 +65,7 @@ def ask_ours(train, readers, answers, settings):
     def ask(step):
         for start in range(0, len(readers), step):
             some = np.s_[start : start + step]
-            batch = stream.ask(readers[some], now[some], context[some], ())
+            batch = stream.ask(readers[some], now[some], context[some])
             sknn.replay(batch, candidates[some], scores[:, some])
 
     for manner, step in MANNERS.items():

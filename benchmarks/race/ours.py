@@ -18,9 +18,9 @@ READERS_AT_ONCE = 500
 def top_ten(model, log, readers):
     catalogue = log.catalogue
     stream = Stream(catalogue)
-    list(stream.play(log))
+    stream.observe(log)
     asked, now = np.arange(len(readers), dtype=np.int32), np.full(len(readers), log.time[-1] + 1)
-    known, articles, queries = model.vectors(stream.ask(asked, now, log.context[asked], ()))
+    known, articles, queries = model.vectors(stream.ask(asked, now, log.context[asked]))
     lists = []
     for chunk in np.array_split(asked, -(-len(asked) // READERS_AT_ONCE)):
         scores = torch.full((len(chunk), len(catalogue)), -torch.inf)

@@ -1,5 +1,6 @@
 """Train, track and serve recommenders for local news."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,34 +12,36 @@ if TYPE_CHECKING:
 __all__ = ["CitydeskError", "load"]
 
 
-def load(model: str | Path | None = None) -> "Recommender":
+def load(model: str | Path | None = None, *, ranker: str | None = None) -> "Recommender":
     """Load any MLflow model URI, or a bundle's folder. The default is the project's champion.
 
     Inside a project, the model knows that project's readers and follows its editorial.yaml.
     A folder belongs to the project that holds it, and a URI to the one around the current folder.
+    `ranker` answers the calls that name none. A baseline, with no model named, needs no registry.
     """
+    from citydesk.editorial.editorial import EditorialFile
     from citydesk.project.folder import Project
     from citydesk.project.params import Params, load_params
+    from citydesk.recommender.ranker import BASELINES
     from citydesk.store.access import honour_removals
-    from citydesk.tracking.loading import bundle_at, is_uri, load_folder
-    from citydesk.tracking.store import TrackingStore
+    from citydesk.tracking import loading
+    from citydesk.tracking.registry import Registry
 
-    folder = None if model is None or is_uri(model) else Path(model).expanduser()
+    folder = None if model is None or loading.is_uri(model) else Path(model).expanduser()
     project = Project.around(folder)
     params = load_params(project.params_file) if project else Params()
     if folder:
-        loaded = load_folder(project, folder)
+        loaded = loading.load_folder(project, folder)
+    elif model is None and project and ranker in BASELINES:
+        loaded = loading.load_baselines(project)
     else:
         uri = str(model or f"models:/{params.tracking.model}@champion")
-        needs_store = uri.startswith(("models:", "runs:", "mlflow-artifacts:"))
-        store = (
-            TrackingStore.of(project, params.tracking) if needs_store else TrackingStore("", None)
-        )
-        with bundle_at(store, uri) as bundle:
-            loaded = load_folder(project, bundle)
+        loaded = loading.load_uri(project, params.tracking, uri)
     if project:
-        from citydesk.editorial.editorial import EditorialFile
-
+        registry = Registry.of(project, params.tracking)
+        loaded.load_ranker = loaded.load_ranker or partial(loading.load_ranker, registry)
         loaded.editorial = EditorialFile(project.editorial)
         honour_removals(loaded, project.workspace, params.serving)
+    loaded.default = str(ranker or loaded.default)
+    loaded.ranker()  # so that a wrong name is refused here
     return loaded

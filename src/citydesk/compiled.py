@@ -1,7 +1,10 @@
 """Compile the hot loops with numba, once per version of the source."""
 
 import hashlib
+import re
 from collections.abc import Callable
+from enum import IntEnum
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,22 +14,37 @@ from platformdirs import user_cache_path
 _CONFIG: Any = numba.config
 
 
-def _cache_folder() -> str:
-    # numba notices a change in a function's own file, but not in the functions that it calls.
-    digest = hashlib.sha256()
-    for file in sorted(Path(__file__).parent.rglob("*.py")):
-        source = file.read_bytes()
-        if b"@compiled" in source or b"@inlined" in source:
-            digest.update(source)
-    root = _CONFIG.CACHE_DIR or user_cache_path("citydesk")
-    return str(Path(root, digest.hexdigest()[:16]))
+class Columns(IntEnum):
+    """Names for an array's columns, numbered from 0, which compiled code can index with."""
+
+    @staticmethod
+    def _generate_next_value_(name: str, start: int, count: int, last_values: list[int]) -> int:
+        return count
+
+    @classmethod
+    def signals(cls, family: str) -> tuple[str, ...]:
+        return tuple(f"{family}:{column.name.lower()}" for column in cls)
 
 
-_FOLDER = _cache_folder()
+@cache
+def _source(module: str) -> bytes:
+    file = Path(__file__).parents[1].joinpath(*module.split(".")).with_suffix(".py")
+    return file.read_bytes() if file.exists() else b""
+
+
+@cache
+def _cache_folder(module: str) -> str:
+    # numba notices a change in a function's own file, but not in what that file imports.
+    modules = [module]
+    for each in modules:
+        found = re.findall(r"from (citydesk[\w.]+) import", _source(each).decode())
+        modules += [name for name in dict.fromkeys(found) if name not in modules]
+    digest = hashlib.sha256(b"".join(map(_source, modules))).hexdigest()[:16]
+    return str(Path(_CONFIG.CACHE_DIR or user_cache_path("citydesk"), digest))
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    usual, _CONFIG.CACHE_DIR = _CONFIG.CACHE_DIR, _FOLDER
+    usual, _CONFIG.CACHE_DIR = _CONFIG.CACHE_DIR, _cache_folder(function.__module__)
     try:
         return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
     finally:

@@ -1,4 +1,4 @@
-"""What training any of the networks takes: a device, a schedule, and weights as arrays."""
+"""What training any of the networks takes: a device, an optimiser, and weights as arrays."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -7,12 +7,13 @@ from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adamw import adamw
+from torch.optim import AdamW
+from torch.optim.lr_scheduler import LambdaLR
 
 from citydesk.data.arrays import Arrays
 from citydesk.errors import CitydeskError
 
-Network = TypeVar("Network", bound=nn.Module)
+Module = TypeVar("Module", bound=nn.Module)
 WARM_UP = 0.1  # of the steps
 
 
@@ -54,32 +55,25 @@ def one_thread() -> Iterator[None]:
             torch.set_num_threads(threads)
 
 
-class Descent:
-    """Fused AdamW on a one-cycle schedule. torch's optimizer classes take a second to import."""
+def optimiser(
+    network: nn.Module, steps: int, rate: float, weight_decay: float
+) -> Callable[[Tensor], None]:
+    """Returns what takes one step of AdamW down a loss, at a rate that warms up and then falls."""
 
-    def __init__(self, network: nn.Module, steps: int, rate: float, weight_decay: float) -> None:
-        self.parameters = list(network.parameters())
-        self.steps, self.rate, self.weight_decay, self.taken = steps, rate, weight_decay, 0
-        self.moments = {
-            p: (torch.zeros_like(p), torch.zeros_like(p), torch.zeros((), device=p.device))
-            for p in self.parameters
-        }
+    def share_of_rate(step: int) -> float:
+        progress = min((step + 1) / (steps + 1), 1)
+        return min(progress / WARM_UP, (1 + math.cos(math.pi * progress)) / 2)
 
-    def step(self, loss: Tensor) -> None:
+    adamw = AdamW(network.parameters(), rate, (0.9, 0.98), weight_decay=weight_decay, fused=True)
+    schedule = LambdaLR(adamw, share_of_rate)
+
+    def step(loss: Tensor) -> None:
         loss.backward()
-        self.taken += 1
-        progress = min(self.taken / (self.steps + 1), 1)
-        rate = self.rate * min(progress / WARM_UP, (1 + math.cos(math.pi * progress)) / 2)
-        moved = [p for p in self.parameters if p.grad is not None]
-        means, squares, counts = map(list, zip(*(self.moments[p] for p in moved), strict=True))
-        with torch.no_grad():
-            adamw(
-                list(moved), [p.grad for p in moved if p.grad is not None], means, squares, [],
-                counts, fused=True, amsgrad=False, beta1=0.9, beta2=0.98, lr=rate,
-                weight_decay=self.weight_decay, eps=1e-8, maximize=False,
-            )  # fmt: skip
-        for parameter in moved:
-            parameter.grad = None
+        adamw.step()
+        schedule.step()
+        adamw.zero_grad()
+
+    return step
 
 
 def weights_of(network: nn.Module) -> Arrays:
@@ -89,7 +83,7 @@ def weights_of(network: nn.Module) -> Arrays:
     return weights
 
 
-def ready_to_score(build: Callable[[], Network], weights: Arrays) -> Network:
+def ready_to_score(build: Callable[[], Module], weights: Arrays) -> Module:
     with seeded(0):
         network = build()
     network.load_state_dict({k: torch.from_numpy(v) for k, v in weights.items()}, assign=True)

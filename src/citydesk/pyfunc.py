@@ -15,7 +15,7 @@ class Recommendations(PythonModel):
     """
 
     def load_context(self, context: Any) -> None:
-        from citydesk.project.own_experts import open_bundle
+        from citydesk.tracking.loading import open_bundle
 
         self.model = open_bundle(Path(context.artifacts["bundle"]))
         self.turn = threading.Lock()  # MLflow's server answers from several threads

@@ -1,20 +1,21 @@
 import numpy as np
 import pytest
-from core.world import CONTEXT, SMALL, at, awkward_newspaper, every_expert, micro
+from core.world import CONTEXT, SMALL, at, awkward_newspaper, every_expert, micro, recommender
 
 from citydesk.data.log import Log
 from citydesk.data.segments import LOCALITY_SEGMENTS, Segment
-from citydesk.evaluation import replay as live
+from citydesk.evaluation.replay import (
+    training_examples,
+)
 from citydesk.experts.sasrec.training import fit_sasrec
 from citydesk.experts.sknn import SKNN
 from citydesk.experts.trending import Trending
 from citydesk.fusion.features import FeatureExtractor
-from citydesk.fusion.gated_training import fit_gated, gather_lessons
+from citydesk.fusion.fusion import Training
+from citydesk.fusion.gated import Gated
 from citydesk.fusion.settings import GatedSettings
 from citydesk.recommender.kinds import live_experts
-from citydesk.recommender.recommender import About, Recommender
 from citydesk.stream.retrieval import Retriever
-from citydesk.stream.stream import Stream
 
 
 @pytest.fixture(scope="session")
@@ -72,17 +73,15 @@ def extractor(experts):
 
 @pytest.fixture(scope="session")
 def gated(log, extractor):
-    rows = live.pick_questions(log, (micro(at(days=2)), micro(at(days=3))), 600)
-    lessons = gather_lessons(live.lessons(log, rows, extractor), len(rows))
-    return fit_gated(lessons, GatedSettings(width=16, epochs=1))
+    examples = training_examples(log, (micro(at(days=2)), micro(at(days=3))), extractor)
+    return Gated.fit(examples, Training(GatedSettings(questions=600, width=16, epochs=1)))
 
 
 @pytest.fixture(scope="session")
 def weights(frames, log, extractor, gated):
     """A gated ranker over every expert. It is shared, so use `fresh` or the fixtures below."""
-    stream = Stream(Log.from_frames(frames[0][:0], frames[1]).catalogue)
-    about = About(fusion="gated", fitted_until=micro(at(days=3)))
-    return Recommender(extractor.fresh(), gated, stream, log.context_columns, about)
+    until = micro(at(days=3))
+    return recommender(extractor.fresh(), gated, frames[1], log.context_columns, fitted_until=until)
 
 
 @pytest.fixture

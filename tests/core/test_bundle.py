@@ -94,7 +94,7 @@ def test_a_newer_format_asks_for_an_upgrade(folder):
         load_bundle(folder)
 
 
-def test_an_unknown_kind_of_part_is_named(folder, monkeypatch):
+def test_an_unknown_kind_of_component_is_named(folder, monkeypatch):
     monkeypatch.delitem(Component.kinds, "SKNN")
     with pytest.raises(CitydeskError, match="unknown kind 'SKNN'"):
         load_bundle(folder)
@@ -115,7 +115,7 @@ def test_saving_replaces_a_bundle_and_nothing_else(folder, tmp_path):
         with pytest.raises(CitydeskError, match="a folder of its own"):
             save_bundle(model, taken)
     save_bundle(model, folder)
-    assert load_bundle(folder).extractor.signals == model.extractor.signals
+    assert load_bundle(folder).ranker().extractor.signals == model.ranker().extractor.signals
     assert (notes.read_text(), set(tmp_path.iterdir())) == ("mine", {folder, notes})
 
 

@@ -1,4 +1,4 @@
-"""The live replay, and the tables made from it."""
+"""The replay, and the tables made from it."""
 
 import json
 from dataclasses import replace
@@ -15,15 +15,21 @@ from citydesk.data.segments import GLOBAL, LOCALITY_SEGMENTS, Segment
 from citydesk.data.tables import MINUTE, NEVER
 from citydesk.data.windows import Windows
 from citydesk.errors import CitydeskError
-from citydesk.evaluation import replay as live
 from citydesk.evaluation.beyond import beyond_accuracy
-from citydesk.evaluation.holdout import Contest, live_heat, paper_heat, trending_entry
+from citydesk.evaluation.holdout import Holdout, beside_experts, beside_trending
 from citydesk.evaluation.leaderboard import leaderboard, slices
 from citydesk.evaluation.objective import objective, tuning_task
 from citydesk.evaluation.questions import describe_questions
+from citydesk.evaluation.replay import (
+    pick_questions,
+    replay,
+    replay_ranks,
+)
 from citydesk.experts.sasrec.training import fit_sasrec
 from citydesk.fusion.features import FeatureExtractor
 from citydesk.fusion.fusion import MeanRank
+from citydesk.recommender.ranker import trending
+from citydesk.recommender.recommender import Recommender
 from citydesk.stream.retrieval import Retriever
 from citydesk.stream.stream import Stream
 
@@ -32,18 +38,18 @@ WINDOWS = Windows(**{window: micro(at(days=day)) for window, day in EDGES.items(
 
 
 @pytest.fixture(scope="module")
-def contest(log):
-    return Contest.of(log, WINDOWS, 300, 0, "hash")
+def holdout(log):
+    return Holdout.of(log, WINDOWS, 300, 0, "hash")
 
 
 @pytest.fixture(scope="module")
-def heat(contest, extractor, gated):
-    return live_heat(contest, extractor.fresh(), {"gated": gated})
+def results(holdout, extractor, gated):
+    return beside_trending(holdout, extractor.fresh(), {"gated": gated})
 
 
 def trending_answers(log, rows, half_life=60):
-    stream = Stream(log.catalogue.unobserved())
-    return live.replay(stream, log, rows, {"trending": trending_entry(half_life)})["trending"]
+    stream = Stream.before(log)
+    return replay(stream, log, rows, {"trending": trending(half_life)})["trending"]
 
 
 def test_questions_are_a_seeded_sample_of_the_windows_first_reads(log, clicks):
@@ -52,8 +58,8 @@ def test_questions_are_a_seeded_sample_of_the_windows_first_reads(log, clicks):
     log, span = Log.from_frames(again, None), WINDOWS.span("validation")
     inside = again["time"].between(at(days=3), at(days=4), inclusive="left")
     expected = np.flatnonzero(inside & ~again.duplicated(["reader_id", "article_id"]))
-    np.testing.assert_array_equal(live.pick_questions(log, span, 10**6), expected)
-    first, same, other = (live.pick_questions(log, span, 50, seed).tolist() for seed in (0, 0, 1))
+    np.testing.assert_array_equal(pick_questions(log, span, 10**6), expected)
+    first, same, other = (pick_questions(log, span, 50, seed).tolist() for seed in (0, 0, 1))
     assert first == same == sorted(set(first) & set(expected)) != other
 
 
@@ -79,19 +85,19 @@ def test_a_target_that_is_not_retrieved_or_not_scored_is_a_miss():
     assert answers.retrieved.tolist() == [False, True, True]
 
 
-def test_more_questions_in_one_moment_than_a_stretch_holds_are_all_answered():
+def test_more_questions_in_one_moment_than_a_batch_holds_are_all_answered():
     rush = [(reader, "a", 1440) for reader in range(700)]
     log = Log.from_frames(clicks_of(("x", "a", 0), ("y", "b", 1), *rush), None)
     assert trending_answers(log, np.arange(2, 702)).ranks.tolist() == [2] * 700
 
 
 def test_no_questions_give_no_ranks(log, rows, weights):
-    assert live.replay_ranks(log, rows[:0], {"ours": weights})["ours"].shape == (0,)
+    assert replay_ranks(log, rows[:0], {"ours": weights.ranker()})["ours"].shape == (0,)
 
 
 def test_models_are_replayed_from_empty_state_and_left_as_they_were(log, rows, weights, model):
     before = model.recommend()
-    ranks = live.replay_ranks(log, rows, {"blank": weights, "seasoned": model})
+    ranks = replay_ranks(log, rows, {"blank": weights.ranker(), "seasoned": model.ranker()})
     np.testing.assert_array_equal(ranks["blank"], ranks["seasoned"])
     pd.testing.assert_frame_equal(model.recommend(), before)
 
@@ -132,62 +138,66 @@ def test_beyond_accuracy_on_lists_worked_by_hand():
     )
 
 
-def test_the_leaderboard_covers_returning_readers_beside_trending(log, contest, heat):
-    board = leaderboard(log, WINDOWS, contest.questions, heat.answers).set_index(
+def test_the_leaderboard_covers_returning_readers_beside_trending(log, holdout, results):
+    board = leaderboard(log, WINDOWS, holdout.questions, results.answers).set_index(
         ["window", "model"]
     )
-    counted = log.returning()[contest.rows] & (log.time[contest.rows] >= WINDOWS.test)
-    ours, theirs = (heat.answers[name].ranks[counted] for name in ("gated", "trending"))
-    mrr, trending = (np.mean((ranks <= 10) / ranks) for ranks in (ours, theirs))
+    counted = log.returning()[holdout.rows] & (log.time[holdout.rows] >= WINDOWS.test)
+    ours, theirs = (results.answers[name].ranks[counted] for name in ("gated", "trending"))
+    mrr, baseline = (np.mean((ranks <= 10) / ranks) for ranks in (ours, theirs))
     row = board.loc["test", "gated"]
     assert 0 < row["questions"] == counted.sum() < 300
-    assert row[["mrr_at_10", "mrr_ratio"]].tolist() == pytest.approx([mrr, mrr / trending])
+    assert row[["mrr_at_10", "mrr_ratio"]].tolist() == pytest.approx([mrr, mrr / baseline])
     assert row["hr_at_20"] == (ours <= 20).mean()
     assert row["ratio_low"] < row["mrr_ratio"] < row["ratio_high"]
     assert set(board["protocol"]) == {"live"}
 
 
-def test_the_slices_of_each_dimension_add_up(contest, heat):
-    table = slices(contest.questions, heat.answers).query("model == 'gated' and window == 'test'")
-    asked = contest.questions.query("window == 'test'")
+def test_the_slices_of_each_dimension_add_up(holdout, results):
+    table = slices(holdout.questions, results.answers).query(
+        "model == 'gated' and window == 'test'"
+    )
+    asked = holdout.questions.query("window == 'test'")
     counts = table.groupby("dimension")["questions"].sum()
     assert counts.pop("history_length") == len(asked)
     assert set(counts) == {asked["returning"].sum()}
 
 
-def test_models_are_chosen_on_validation_alone(contest, heat):
-    tested = (contest.questions["window"] == "test").to_numpy()
+def test_models_are_chosen_on_validation_alone(holdout, results):
+    tested = (holdout.questions["window"] == "test").to_numpy()
     ranks = {"good on test": np.where(tested, 1, 3), "good on validation": np.where(tested, 99, 2)}
-    answers = {name: replace(heat.answers["gated"], ranks=own) for name, own in ranks.items()}
-    assert contest.best(answers, answers) == "good on validation"
+    answers = {name: replace(results.answers["gated"], ranks=own) for name, own in ranks.items()}
+    assert holdout.best(answers, answers) == "good on validation"
 
 
-def test_the_winner_has_the_state_of_the_logs_end_and_no_reader(heat, log, clicks, model, readers):
-    winner = heat.models["gated"]
-    assert (winner.as_of, winner.stream.reads.size) == (log.time[-1], 0)
+def test_the_winner_has_the_state_of_the_logs_end_and_no_reader(
+    results, log, clicks, model, readers
+):
+    winner = Recommender(results.stream, results.rankers)
+    assert (winner.as_of, winner.stream.histories.size) == (log.time[-1], 0)
     winner.observe(clicks)
     pd.testing.assert_frame_equal(winner.recommend_many(readers), model.recommend_many(readers))
 
 
-def test_insights_are_json_and_name_no_reader(heat):
-    assert "reader-" not in json.dumps(heat.insights, allow_nan=False)
-    assert sum(source["influence"] for source in heat.insights["sources"]) == pytest.approx(1)
-    shares = [example["local_share"] for example in heat.insights["examples"]]
+def test_insights_are_json_and_name_no_reader(results):
+    assert "reader-" not in json.dumps(results.insights, allow_nan=False)
+    assert sum(source["influence"] for source in results.insights["sources"]) == pytest.approx(1)
+    shares = [example["local_share"] for example in results.insights["examples"]]
     assert len(shares) == 3
     assert shares[0] > shares[-1]
 
 
-def test_a_segments_expert_is_compared_with_the_global_one_held_to_its_segment(contest, train):
+def test_a_segments_expert_is_compared_with_the_global_one_within_its_segment(holdout, train):
     general = fit_sasrec(train, SMALL)
     local = fit_sasrec(train, SMALL, segment=LOCALITY_SEGMENTS[0])
     extractor = FeatureExtractor(Retriever(50), [general, local])
-    heat = paper_heat(contest, extractor, {"mean_rank": MeanRank(extractor.signals)})
-    assert {"mean_rank", "sasrec_global", "sasrec_local", "markov"} <= set(heat.answers)
-    (gain,) = heat.insights["segment_experts"]
-    asked = contest.questions.query("returning and window == 'test' and locality == 'local'")
-    unheld = heat.answers["sasrec_global"].ranks[asked.index]
+    results = beside_experts(holdout, extractor, {"mean_rank": MeanRank(extractor.signals)})
+    assert {"mean_rank", "sasrec_global", "sasrec_local", "markov"} <= set(results.answers)
+    (gain,) = results.insights["segment_experts"]
+    asked = holdout.questions.query("returning and window == 'test' and locality == 'local'")
+    unfiltered = results.answers["sasrec_global"].ranks[asked.index]
     assert gain["questions"] == len(asked)
-    assert gain["global"] > np.mean((unheld <= 10) / unheld)
+    assert gain["global"] > np.mean((unfiltered <= 10) / unfiltered)
     assert gain["difference"] == pytest.approx(gain["expert"] - gain["global"])
 
 
@@ -195,7 +205,7 @@ def test_a_segments_expert_is_compared_with_the_global_one_held_to_its_segment(c
 def test_a_log_without_returning_readers_cannot_be_measured(clicks, windows):
     log = Log.from_frames(clicks.assign(reader_id=clicks.index), None)
     with pytest.raises(CitydeskError, match="No returning reader"):
-        Contest.of(log, windows, 100, 0, "")
+        Holdout.of(log, windows, 100, 0, "")
 
 
 def test_tuning_sees_neither_validation_nor_test(log):

@@ -2,12 +2,15 @@
 
 import copy
 import json
+import re
 
 import numpy as np
 import pytest
 from core.world import CONTEXT, EXPERT_KINDS, ask_now, assert_close, scored, whole_catalogue
 
 from citydesk.data.log import Log
+from citydesk.errors import CitydeskError
+from citydesk.experts.trending import Trending
 from citydesk.fusion.features import FeatureExtractor
 from citydesk.recommender.storage import load_components, save_components
 from citydesk.stream import stream as streams
@@ -24,16 +27,15 @@ def alike(request, experts):
 def candidates(log, rows):
     """Twenty articles that others had clicked before each question; the first row has none."""
     random, table = np.random.default_rng(0), np.full((len(rows), 20), -1, np.int32)
-    for places, time in zip(table, log.time[rows], strict=True):
+    for listed, time in zip(table, log.time[rows], strict=True):
         seen = random.permutation(np.unique(log.before(time).article[-150:]))[:20]
-        places[: len(seen)] = seen
+        listed[: len(seen)] = seen
     return table
 
 
 def shown(expert, log):
-    stream, extractor = Stream(log.catalogue.unobserved()), FeatureExtractor(None, [expert])
-    for batch in stream.play(log):
-        extractor.replay(batch)
+    stream = Stream.before(log)
+    stream.observe(log, [FeatureExtractor(None, [expert])])
     return stream
 
 
@@ -43,24 +45,33 @@ def final_scores(expert, stream, log):
     return FeatureExtractor(None, [expert]).score(batch, whole_catalogue(log, 20)).scores
 
 
-def test_signals_are_named_once_each(extractor):
-    assert len(set(extractor.signals)) == len(extractor.signals)
-    assert all(all(signal.partition(":")) for signal in extractor.signals)
-
-
-def test_it_fills_every_place_and_only_an_abstainer_with_nan(alike, log, rows, candidates):
+def test_each_signal_is_named_once_as_family_and_detail(alike):
     for expert in alike:
-        asked = 0
-        for batch in Stream(log.catalogue.unobserved()).play(log, rows):
-            places = candidates[asked : asked + len(batch.asked)]
-            out = np.full((len(expert.signals), *places.shape), np.inf, np.float32)
-            if batch.new_day:
-                expert.turn_day(batch.new_day)
-            expert.replay(batch, places, out)
-            # Empty places count too: a network multiplies them by zero, which leaves a NaN.
-            assert not np.isinf(out).any()
-            assert expert.abstains or not np.isnan(out).any()
-            asked += len(places)
+        assert len(set(expert.signals)) == len(expert.signals) > 0
+        assert all(re.fullmatch(r"[a-z_]+:[\w./]+", signal) for signal in expert.signals)
+
+
+def test_two_experts_may_not_give_one_signal():
+    with pytest.raises(CitydeskError, match="Two experts give the signal trending:10min"):
+        FeatureExtractor(None, [Trending(10), Trending(5), Trending(10)])
+
+
+def test_it_fills_every_position_and_only_an_abstainer_with_nan(
+    alike, log, rows, candidates, monkeypatch
+):
+    for expert in alike:
+        replay = type(expert).replay
+
+        def from_infinity(self, batch, listed, out, replay=replay):
+            out[:] = np.inf
+            replay(self, batch, listed, out)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(type(expert), "replay", from_infinity)
+            scores = scored(expert, log, rows, candidates)
+        # Padding counts too: a network multiplies it by zero, which leaves a NaN.
+        assert not np.isinf(scores).any()
+        assert expert.abstains or not np.isnan(scores).any()
 
 
 def test_no_signal_is_a_constant(alike, log, rows, candidates):
@@ -71,7 +82,7 @@ def test_no_signal_is_a_constant(alike, log, rows, candidates):
         assert varies.all(), np.array(expert.signals)[~varies]
 
 
-def test_a_score_depends_on_neither_its_place_nor_the_padding(alike, log, rows, candidates):
+def test_a_score_depends_on_neither_its_position_nor_the_padding(alike, log, rows, candidates):
     order = np.random.default_rng(1).permutation(20)[:8]
     padded = np.pad(candidates[:, order], ((0, 0), (3, 9)), constant_values=-1)
     listed = candidates[:, order] >= 0
@@ -80,7 +91,7 @@ def test_a_score_depends_on_neither_its_place_nor_the_padding(alike, log, rows, 
         assert_close(ours[:, listed], scored(expert, log, rows, candidates)[..., order][:, listed])
 
 
-def test_a_score_depends_on_neither_other_questions_nor_the_stretches(
+def test_a_score_depends_on_neither_other_questions_nor_the_batches(
     alike, log, rows, candidates, monkeypatch
 ):
     together = [scored(expert, log, rows, candidates)[:, ::9] for expert in alike]
@@ -108,7 +119,7 @@ def test_it_survives_a_file_and_a_copy(alike, log, tmp_path):
         (loaded,), _ = load_components(tmp_path)
         if expert.holds_readers:
             assert loaded.state() == expert.state() == {}
-            FeatureExtractor(None, [loaded]).replay(stream.remembered())
+            shown(loaded, log)
         assert_close(final_scores(loaded, stream, log), expected)
         assert_close(final_scores(copy.deepcopy(expert), stream, log), expected)
 

@@ -6,7 +6,9 @@ from core.world import all_lists, assert_same_lists, clicks_of, micro, replayed,
 
 from citydesk.data.log import Log
 from citydesk.data.tables import DAY
-from citydesk.evaluation import replay as live
+from citydesk.evaluation.replay import (
+    pick_questions,
+)
 from citydesk.experts.trending import Trending
 from citydesk.recommender.bundle import load_bundle, save_bundle
 from citydesk.stream import stream
@@ -54,7 +56,7 @@ def test_readers_and_reads_level_off(forgetful):
     for start in range(0, 90, 30):
         clicks = daily(range(start, start + 30))
         model.observe(clicks[clicks["article_id"] != "classic"])
-        sizes.append((len(model.reader_ids), model.stream.reads.size))
+        sizes.append((len(model.reader_ids), model.stream.histories.size))
     assert sizes[0] == sizes[1] == sizes[2]
     assert "visitor-0-0" not in model.reader_ids
 
@@ -80,8 +82,8 @@ def test_expiry_is_the_same_in_pieces_and_across_a_save(forgetful, weights, tmp_
 
 def test_replay_offers_nothing_that_has_retired(forgetful, weights):
     log = Log.from_frames(daily(), None).with_context(weights.context)
-    rows = live.pick_questions(log, (log.time[-1] - DAY // 2, 2**62), 100)
-    candidates = replayed(log, rows, weights.extractor).candidates
+    rows = pick_questions(log, (log.time[-1] - DAY // 2, 2**62), 100)
+    candidates = replayed(log, rows, weights.ranker().extractor).candidates
     retired = log.catalogue.ids.find(sorted(set(daily(range(20))["article_id"]) - {"classic"}))
     assert (candidates[:, :20] >= 0).all()
     assert not set(candidates.ravel()) & set(retired)

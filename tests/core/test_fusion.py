@@ -1,4 +1,4 @@
-"""The fusions, on sheets in which it is known which expert is right."""
+"""The fusions, on features in which it is known which expert is right."""
 
 from dataclasses import replace
 
@@ -10,30 +10,30 @@ from scipy.stats import rankdata
 from citydesk.errors import CitydeskError
 from citydesk.evaluation.metrics import ranks_of
 from citydesk.experts.popularity import SHARES
-from citydesk.experts.taste import MOMENT
-from citydesk.fusion.examples import joined
+from citydesk.fusion.examples import TrainingExamples
 from citydesk.fusion.features import Features
-from citydesk.fusion.fusion import MeanRank, SingleSignal
-from citydesk.fusion.gated_training import fit_gated, gather_lessons
-from citydesk.fusion.mlp import fit_mlp
+from citydesk.fusion.fusion import MeanRank, SingleSignal, Training
+from citydesk.fusion.gated import Gated
+from citydesk.fusion.mlp import MLP
+from citydesk.fusion.question_features import QuestionFeature
 from citydesk.fusion.settings import GatedSettings, MLPSettings
 
-SIGNALS, PLACES = ("expert:a", "expert:b", "expert:noise"), 12
+SIGNALS, SIZE = ("expert:a", "expert:b", "expert:noise"), 12
 
 
 def planted(seed, tell=None, questions=1500):
-    """The target is expert a's favourite, or, where the moment or the context tells so, b's."""
+    """The target is expert a's favourite, or, where the question or the context tells so, b's."""
     random = np.random.default_rng(seed)
-    scores = random.normal(size=(3, questions, PLACES)).astype(np.float32)
-    scores[2, random.random((questions, PLACES)) < 0.3] = np.nan
-    candidates = np.tile(np.arange(PLACES, dtype=np.int32), (questions, 1))
+    scores = random.normal(size=(3, questions, SIZE)).astype(np.float32)
+    scores[2, random.random((questions, SIZE)) < 0.3] = np.nan
+    candidates = np.tile(np.arange(SIZE, dtype=np.int32), (questions, 1))
     candidates[::2, -3:] = -1
     right = random.integers(2, size=questions) * bool(tell)
-    moment = random.normal(size=(questions, len(MOMENT))).astype(np.float32)
+    question = random.normal(size=(questions, len(QuestionFeature))).astype(np.float32)
     context = np.zeros((questions, 1), np.int32)
-    (context if tell == "context" else moment)[:, 0] = right
+    (context if tell == "context" else question)[:, 0] = right
     own = np.where(candidates >= 0, scores[right, np.arange(questions)], -np.inf)
-    return Features(SIGNALS, SIGNALS, scores, candidates, moment, context), own.argmax(1)
+    return Features(SIGNALS, SIGNALS, scores, candidates, question, context), own.argmax(1)
 
 
 def hit_rate(fusion, features, targets):
@@ -41,12 +41,14 @@ def hit_rate(fusion, features, targets):
 
 
 def mlp_of(features, targets, seed=0):
-    return fit_mlp(*joined([(features, targets)]), SIGNALS, MLPSettings(width=16), seed)
+    return MLP.fit(
+        TrainingExamples.of([(features, targets)]), Training(MLPSettings(width=16), seed)
+    )
 
 
 def gated_of(features, targets, seed=0):
-    lessons = gather_lessons([(features, targets)], len(features))
-    return fit_gated(lessons, GatedSettings(width=16, epochs=6), seed)
+    training = Training(GatedSettings(width=16, epochs=6), seed)
+    return Gated.fit(TrainingExamples.of([(features, targets)]), training)
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +73,7 @@ def test_a_trained_fusion_finds_the_expert_who_is_right(fusions, name):
     assert hit_rate(fusions["mean"], *planted(1)) < 0.5
 
 
-@pytest.mark.parametrize("tell", ["moment", "context"])
+@pytest.mark.parametrize("tell", ["question", "context"])
 def test_the_gate_learns_whom_to_trust_when(tell):
     gated, (features, targets) = gated_of(*planted(0, tell)), planted(1, tell)
     assert hit_rate(gated, features, targets) > 0.8
@@ -90,7 +92,7 @@ def test_the_gated_ranker_does_too():
     features, targets = planted(0, questions=4000)
     features.scores[0, :2500] = np.nan
     parts = [(features.select(rows), targets[rows]) for rows in np.split(np.arange(4000), 16)]
-    gated = fit_gated(gather_lessons(parts, 4000), GatedSettings(width=16, epochs=3))
+    gated = Gated.fit(TrainingExamples.of(parts), Training(GatedSettings(width=16, epochs=3)))
     assert hit_rate(gated, *planted(1)) > 0.8
 
 
@@ -139,7 +141,7 @@ def test_too_few_retrieved_targets_are_refused(fit):
 
 def test_the_story_that_leads_at_the_telling_half_life_gets_the_head_start():
     features, targets = planted(0)
-    features = replace(features, signals=(SHARES[3], SHARES[0], SIGNALS[2]), opinions=SIGNALS[2:])
+    features = replace(features, signals=(SHARES[3], SHARES[0], SIGNALS[2]), nullable=SIGNALS[2:])
     gated = gated_of(features, targets)
     gain = gated.score(features) - replace(gated, head_start=0).score(features)
-    assert_close(gain, GatedSettings().head_start * np.eye(PLACES)[targets])
+    assert_close(gain, GatedSettings().head_start * np.eye(SIZE)[targets])

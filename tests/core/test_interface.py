@@ -120,7 +120,7 @@ def test_a_new_article_is_offered_before_anyone_clicks_it(clicks, articles):
     model, now = untrained(Trending(60), articles=articles), clicks["time"].max()
     model.observe(clicks)
     model.add_articles(pd.DataFrame({"article_id": ["scoop"], "published_at": [now]}))
-    assert "scoop" in ids(model.recommend(k=model.extractor.retriever.places))
+    assert "scoop" in ids(model.recommend(k=model.ranker().extractor.retriever.size))
 
 
 def test_among_ranks_just_that_pool_with_the_usual_scores(model, clicks, readers):
@@ -198,7 +198,7 @@ def test_explain_adds_reasons_to_the_same_list(model, readers):
         explained = model.recommend(readers[0], explain=True, **options)
         assert_same_lists(explained, model.recommend(readers[0], **options))
         named = {reason.rsplit(" ", 1)[0] for why in explained["why"] for reason in why.split(", ")}
-        assert named <= set(model.extractor.signals)
+        assert named <= set(model.ranker().extractor.signals)
         assert {"trust_sasrec:global", "trust_sasrec:local"} <= set(explained)
         assert explained.notna().all(axis=None)
 

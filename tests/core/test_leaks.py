@@ -38,7 +38,7 @@ def added(future, random):
     return pd.concat([rush.assign(referrer="rush"), future])
 
 
-def sheet_until(past, asked, future, articles, extractor):
+def features_until(past, asked, future, articles, extractor):
     """Some earlier questions, and those of the moment, which come after its other clicks."""
     clicks = pd.concat([past, future, asked], ignore_index=True)
     order = clicks["time"].argsort(kind="stable").to_numpy()
@@ -50,12 +50,12 @@ def sheet_until(past, asked, future, articles, extractor):
     return features.select(slice(len(rows)))
 
 
-def assert_same_sheets(ours, theirs, gated):
+def assert_same_features(ours, theirs, gated):
     np.testing.assert_array_equal(ours.candidates, theirs.candidates)
     listed = ours.candidates >= 0
     for signal, own, other in zip(ours.signals, ours.scores, theirs.scores, strict=True):
         assert_close(own[listed], other[listed], err_msg=signal)
-    assert_close(ours.moment, theirs.moment)
+    assert_close(ours.question, theirs.question)
     np.testing.assert_array_equal(ours.context, theirs.context)
     assert_close(gated.score(ours)[listed], gated.score(theirs)[listed])
 
@@ -75,9 +75,9 @@ def test_the_future_changes_no_candidate_signal_or_answer(
     random = np.random.default_rng(0)
     past, asked, future = split(clicks, pick_moment(clicks, kind))
     other_answers = asked.assign(article_id=random.choice(past["article_id"], len(asked)))
-    assert_same_sheets(
-        sheet_until(past, asked, future[len(asked) :], articles, extractor),
-        sheet_until(past, other_answers, alter(future, random), articles, extractor),
+    assert_same_features(
+        features_until(past, asked, future[len(asked) :], articles, extractor),
+        features_until(past, other_answers, alter(future, random), articles, extractor),
         gated,
     )
 
@@ -88,9 +88,9 @@ def test_a_clicks_own_referrer_cannot_reach_its_question(
 ):
     past, asked, future = split(clicks, pick_moment(clicks, "one reader twice"))
     others = [frame.assign(referrer=referrer) for frame in (asked, future)]
-    assert_same_sheets(
-        sheet_until(past, asked, future, articles, extractor),
-        sheet_until(past, *others, articles, extractor),
+    assert_same_features(
+        features_until(past, asked, future, articles, extractor),
+        features_until(past, *others, articles, extractor),
         gated,
     )
 
@@ -100,18 +100,18 @@ def test_the_referrer_of_a_readers_previous_click_does_reach_it(clicks, articles
     previous = past["reader_id"].isin(asked["reader_id"]) & ~past.duplicated("reader_id", "last")
     other = past.assign(referrer=past["referrer"].mask(previous, "unheard-of"))
     last = slice(-len(asked), None)
-    ours, theirs = (sheet_until(p, asked, future, articles, extractor) for p in (past, other))
+    ours, theirs = (features_until(p, asked, future, articles, extractor) for p in (past, other))
     assert not np.allclose(*(gated.score(features.select(last)) for features in (ours, theirs)))
 
 
 def test_clicks_one_microsecond_earlier_do_change_the_signals(clicks, articles, extractor, gated):
     past, asked, future = split(clicks, pick_moment(clicks, "busiest"))
     just_before = asked.assign(time=asked["time"] - pd.Timedelta(microseconds=1), reader_id="new")
-    ours = sheet_until(past, asked, future, articles, extractor)
-    theirs = sheet_until(pd.concat([past, just_before]), asked, future, articles, extractor)
+    ours = features_until(past, asked, future, articles, extractor)
+    theirs = features_until(pd.concat([past, just_before]), asked, future, articles, extractor)
     last = slice(-len(asked), None)
     with pytest.raises(AssertionError):
-        assert_same_sheets(ours.select(last), theirs.select(last), gated)
+        assert_same_features(ours.select(last), theirs.select(last), gated)
 
 
 def test_articles_of_the_future_change_nothing(clicks, articles, extractor, gated):
@@ -122,9 +122,9 @@ def test_articles_of_the_future_change_nothing(clicks, articles, extractor, gate
     rewritten.loc[later, ["title", "locality", "category"]] = "Scoop", "local", "Sports"
     rewritten.loc[later, "published_at"] = moment + pd.Timedelta(microseconds=1)
     assert later.sum() > 10
-    assert_same_sheets(
-        sheet_until(past, asked, future, articles, extractor),
-        sheet_until(past, asked, future, rewritten, extractor),
+    assert_same_features(
+        features_until(past, asked, future, articles, extractor),
+        features_until(past, asked, future, rewritten, extractor),
         gated,
     )
 
@@ -133,8 +133,8 @@ def test_whole_life_totals_in_the_article_table_are_not_used(clicks, articles, e
     parts = split(clicks, pick_moment(clicks, "busiest"))
     totals = articles["article_id"].map(clicks["article_id"].value_counts()).fillna(0).astype(int)
     told = articles.assign(total_pageviews=totals, reads=totals, last_click=totals)
-    assert_same_sheets(
-        sheet_until(*parts, articles, extractor), sheet_until(*parts, told, extractor), gated
+    assert_same_features(
+        features_until(*parts, articles, extractor), features_until(*parts, told, extractor), gated
     )
 
 

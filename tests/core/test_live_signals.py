@@ -5,7 +5,10 @@ import pandas as pd
 import pytest
 
 from citydesk.data.log import Log
-from citydesk.evaluation import replay as live
+from citydesk.evaluation.replay import (
+    features_at,
+    pick_questions,
+)
 from citydesk.experts import vectors
 from citydesk.experts.audiences import Audiences
 from citydesk.experts.popularity import Popularity
@@ -30,9 +33,9 @@ def own_camp_wins(expert, signal, context=()):
     """How often the reader's own camp scores higher, on average, than the other."""
     log = Log.from_frames(two_camps(), None, context)
     camp = np.array(log.catalogue.ids.names, int) % 2
-    rows = live.pick_questions(log, (log.time[4000], log.time[-1]), 200)
+    rows = pick_questions(log, (log.time[4000], log.time[-1]), 200)
     wins = []
-    for features, targets in live.lessons(log, rows, FeatureExtractor(Retriever(), [expert])):
+    for features, targets in features_at(log, rows, FeatureExtractor(Retriever(), [expert])):
         scores, own = (
             features.columns((signal,))[0],
             camp[features.candidates] == camp[targets, None],
@@ -61,5 +64,5 @@ def test_a_stray_click_before_publication_does_not_age_an_article():
         Log.from_frames(clicks, articles),
         FeatureExtractor(Retriever(), [Popularity()]),
     )
-    ((features, _),) = live.lessons(log, np.array([1]), extractor)
+    ((features, _),) = features_at(log, np.array([1]), extractor)
     assert np.exp(features.columns(("popularity:age",))[0, 0, 0]) == pytest.approx(61)

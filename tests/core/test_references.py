@@ -14,7 +14,7 @@ from citydesk.experts.settings import SKNNSettings
 from citydesk.experts.sknn import SKNN
 from citydesk.experts.trending import Trending
 from citydesk.fusion.features import FeatureExtractor
-from citydesk.stream.stream import Stream, with_histories
+from citydesk.stream.stream import Stream
 
 
 def dense(scores, log):
@@ -103,15 +103,14 @@ def test_scores_equal_those_of_session_rec(real_data, model):
     )
     every = SKNNSettings(neighbours=len(sessions), sample=len(sessions))
     extractor, stream = FeatureExtractor(None, [SessionRules(), SKNN(every)]), Stream(log.catalogue)
-    for batch in stream.play(log):
-        extractor.replay(batch)
+    stream.observe(log, [extractor])
     signal = "sknn:global" if model == "sknn" else f"rules:{model}"
     expected = pd.read_csv(real_data / "session-rec-scores/scores.csv", dtype="str")
     answers = expected[expected["model"] == model].groupby("session_so_far")
     assert len(answers) > 150
     for prefix, best in answers:
         history = log.catalogue.ids.find(prefix.split())
-        batch = with_histories(ask_now(stream, [-1], log), [history])
+        batch = ask_now(stream, [-1], log).with_histories([history])
         features = extractor.score(batch, whole_catalogue(log, 1))
         scores = np.nan_to_num(features.columns((signal,))[0, 0])
         scores, theirs = scores / scores.max(), best["score"].astype(float)

@@ -10,7 +10,7 @@ from citydesk.data.log import Log
 from citydesk.data.segments import LOCALITY_SEGMENTS, Segment
 from citydesk.errors import CitydeskError
 from citydesk.evaluation.metrics import ranks_of
-from citydesk.experts.sasrec.examples import Examples, Sampler
+from citydesk.experts.sasrec.examples import NextClicks, Sampler
 from citydesk.experts.sasrec.training import fit_sasrec, keep_helpful_heads
 
 TOPICS = ["council", "hockey", "opera", "weather"]
@@ -208,11 +208,13 @@ def test_a_log_with_no_order_to_learn_and_a_diverging_run_are_named():
 def test_a_stray_date_does_not_change_what_counts_as_live(clicks):
     stray = clicks[:1].assign(time=pd.Timestamp("1970-01-01", tz="UTC"))
     usual, dated = (Log.from_frames(frame, None) for frame in (clicks, pd.concat([stray, clicks])))
-    assert Examples(dated, 10).half_life == pytest.approx(Examples(usual, 10).half_life, rel=0.15)
+    assert NextClicks(dated, 10).half_life == pytest.approx(
+        NextClicks(usual, 10).half_life, rel=0.15
+    )
 
 
 def test_rows_hold_every_pair_and_never_join_two_readers(log):
-    examples = Examples(log, 10)
+    examples = NextClicks(log, 10)
     batches = examples.batches(8, np.random.default_rng(0))
     click, next_click, position = map(np.concatenate, zip(*batches, strict=True))
     assert len(np.unique(click)) == len(log) - len(np.unique(log.reader))

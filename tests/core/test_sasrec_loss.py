@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from citydesk.experts.sasrec.loss import Contest
+from citydesk.experts.sasrec.loss import SampledLoss
 
 CLICKS, ARTICLES, WIDTH = 40, 12, 8
 
@@ -30,8 +30,8 @@ def test_losses_and_gradients_equal_the_plain_ones(by_segment, bfloat16, toleran
     ]
     expected = plain_losses(*vectors, correction, torch.as_tensor(counted))
     with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
-        contest = Contest(targets, right, negatives, wrong, correction, "softmax")
-        losses = contest.losses(queries, segments if by_segment else None)
+        sampled = SampledLoss(targets, right, negatives, wrong, correction, "softmax")
+        losses = sampled.losses(queries, segments if by_segment else None)
     weights = torch.linspace(0.5, 1.5, CLICKS)
     got, wanted = ((x, *torch.autograd.grad(x, vectors, weights)) for x in (losses, expected))
     torch.testing.assert_close(got, wanted, atol=tolerance, rtol=0)

@@ -5,7 +5,10 @@ import pandas as pd
 import pytest
 
 from citydesk.data.log import Log
-from citydesk.evaluation import replay as live
+from citydesk.evaluation.replay import (
+    features_at,
+    pick_questions,
+)
 from citydesk.experts.sasrec.training import fit_sasrec
 from citydesk.experts.settings import SASRecSettings
 from citydesk.fusion.features import FeatureExtractor
@@ -30,8 +33,8 @@ def test_taste_carries_over_to_headlines_with_no_known_word():
     settings = SASRecSettings(dimension=16, length=10, epochs=4, sentence_model=name)
     model = fit_sasrec(log.select(slice(2500)), settings)
 
-    rows, wins = live.pick_questions(log, (log.time[2800], log.time[-1]), 100), []
-    for features, targets in live.lessons(log, rows, FeatureExtractor(Retriever(), [model])):
+    rows, wins = pick_questions(log, (log.time[2800], log.time[-1]), 100), []
+    for features, targets in features_at(log, rows, FeatureExtractor(Retriever(), [model])):
         fresh, own = features.candidates >= 16, features.candidates % 2 == targets[:, None] % 2
         scores = features.scores[0]
         wins += list(scores.mean(1, where=fresh & own) > scores.mean(1, where=fresh & ~own))

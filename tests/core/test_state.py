@@ -15,7 +15,10 @@ from core.world import (
 
 from citydesk.data.tables import microseconds
 from citydesk.errors import CitydeskError
-from citydesk.evaluation import replay as live
+from citydesk.evaluation.replay import (
+    pick_questions,
+    replay_ranks,
+)
 from citydesk.experts.trending import Trending
 from citydesk.fusion.fusion import SingleSignal
 from citydesk.recommender.bundle import load_bundle, save_bundle
@@ -43,9 +46,9 @@ def test_old_clicks_restore_the_readers_of_a_loaded_model(model, clicks, readers
 
 
 def test_replay_equals_the_public_interface(weights, log, clicks):
-    rows = live.pick_questions(log, (micro(at(days=3)), 2**62), 60)
+    rows = pick_questions(log, (micro(at(days=3)), 2**62), 60)
     rows = np.union1d(rows, np.flatnonzero((clicks["time"] == at(days=4)) & log.first_reads()))
-    replayed = live.replay_ranks(log, rows, {"ours": weights})["ours"]
+    replayed = replay_ranks(log, rows, {"ours": weights.ranker()})["ours"]
     model, shown, ranks = weights.fresh(), 0, []
     for click in clicks.iloc[rows].itertuples():
         earlier = clicks["time"].searchsorted(click.time)
@@ -110,9 +113,7 @@ def test_asking_changes_nothing(weights, model, clicks, readers):
 
 
 def trending_model(half_life):
-    model = untrained(Trending(half_life))
-    model.fusion = SingleSignal(model.extractor.signals)
-    return model
+    return untrained(Trending(half_life), fusion=SingleSignal)
 
 
 def test_late_clicks_count_as_if_they_had_been_on_time(clicks):

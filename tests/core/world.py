@@ -1,6 +1,5 @@
 """Small logs, and ways to put questions to experts and models."""
 
-import dataclasses
 import importlib
 import inspect
 import pkgutil
@@ -9,15 +8,16 @@ import numpy as np
 import pandas as pd
 
 import citydesk.experts
-from citydesk.data.log import Log
+from citydesk.data.catalogue import Catalogue
 from citydesk.data.synthetic import newspaper
 from citydesk.data.synthetic.settings import SyntheticSettings
-from citydesk.evaluation import replay as live
+from citydesk.evaluation.replay import features_at
 from citydesk.experts.expert import Expert
 from citydesk.experts.settings import ExpertSettings, SASRecSettings
-from citydesk.fusion.features import FeatureExtractor
+from citydesk.fusion.features import FeatureExtractor, Features
 from citydesk.fusion.fusion import MeanRank
-from citydesk.recommender.recommender import About, Recommender
+from citydesk.recommender.ranker import About, Ranker, baselines
+from citydesk.recommender.recommender import Recommender
 from citydesk.stream.component import Component
 from citydesk.stream.retrieval import Retriever
 from citydesk.stream.stream import Stream
@@ -68,51 +68,55 @@ def clicks_of(*rows):
     return frame.assign(time=START + pd.to_timedelta(frame["time"], unit="min"))
 
 
-def every_expert(line_up):
-    """{kind: experts}: those of the line-up, and one with its defaults of each other kind."""
+def every_expert(given):
+    """{kind: experts}: those that are given, and one with its defaults of each other kind."""
     return {
-        kind: [e for e in line_up if type(e).__name__ == kind] or [Component.kinds[kind]()]
+        kind: [e for e in given if type(e).__name__ == kind] or [Component.kinds[kind]()]
         for kind in EXPERT_KINDS
     }
 
 
-def untrained(*experts, articles=None, context=()):
-    """A recommender that needs no training: the mean rank of these experts."""
+def recommender(extractor, fusion, articles=None, context=(), **about):
+    """With the baselines, before any click."""
+    own = FeatureExtractor.of(extractor.components, context)
+    ranker = Ranker(own, fusion, About(fusion=type(fusion).__name__, **about))
+    return Recommender(Stream(Catalogue(articles), context), {"": ranker} | baselines())
+
+
+def untrained(*experts, articles=None, context=(), fusion=MeanRank):
+    """A recommender that needs no training: by default, the mean rank of these experts."""
     extractor = FeatureExtractor(Retriever(), experts)
-    stream = Stream(Log.from_frames(clicks_of(), articles).catalogue)
-    return Recommender(
-        extractor, MeanRank(extractor.signals), stream, context, About(fusion="mean_rank")
-    )
+    return recommender(extractor, fusion(extractor.signals), articles, context)
 
 
 def replayed(log, rows, extractor):
-    """One features for the questions at these rows, from empty state."""
-    sheets = [features for features, _ in live.lessons(log, rows, extractor)]
-    arrays = {
-        field.name: np.concatenate(
-            [getattr(features, field.name) for features in sheets], axis=int(field.name == "scores")
-        )
-        for field in dataclasses.fields(sheets[0])
-        if isinstance(getattr(sheets[0], field.name), np.ndarray)
-    }
-    return dataclasses.replace(sheets[0], **arrays)
+    """The features of the questions at these rows, from empty state."""
+    return Features.concatenate([features for features, _ in features_at(log, rows, extractor)])
+
+
+class GivenCandidates:
+    """Has experts score these candidates, where a retriever would choose them."""
+
+    holds_readers = False
+
+    def __init__(self, expert, candidates):
+        self.extractor, self.waiting = FeatureExtractor(None, [expert]), candidates
+
+    def replay(self, batch):
+        own, self.waiting = np.split(self.waiting, [len(batch.asked)])
+        return self.extractor.score(batch, np.ascontiguousarray(own, np.int32)).scores
 
 
 def scored(expert, log, rows, candidates):
-    """[signal, question, place]: the expert's scores of given candidates, from empty state."""
-    extractor, parts, asked = FeatureExtractor(None, [expert.fresh()]), [], 0
-    for batch in Stream(log.catalogue.unobserved()).play(log, rows):
-        count = len(batch.asked)
-        places = np.ascontiguousarray(candidates[asked : asked + count], np.int32)
-        parts.append(extractor.score(batch, places).scores)
-        asked += count
-    return np.concatenate(parts, axis=1)
+    """[signal, question, position]: the expert's scores of given candidates, from empty state."""
+    played = Stream.before(log).play(log, [GivenCandidates(expert.fresh(), candidates)], rows)
+    return np.concatenate([scores for _, (scores,) in played], axis=1)
 
 
 def ask_now(stream, readers, log):
     """A question from each reader, with the context of the log's last clicks."""
     now, context = np.full(len(readers), stream.newest + 1), log.context[-len(readers) :]
-    return stream.ask(np.array(readers, np.int32), now, context, log.context_columns)
+    return stream.ask(np.array(readers, np.int32), now, context)
 
 
 def whole_catalogue(log, questions):

@@ -26,7 +26,7 @@ print(len(mlflow.pyfunc.load_model("models:/citydesk@champion").predict({"k": 4}
 
 @pytest.fixture(autouse=True)
 def own_kinds(monkeypatch):
-    """Other tests go through every kind of part."""
+    """Other tests go through every kind of component."""
     from citydesk.recommender import kinds  # noqa: F401
 
     monkeypatch.setattr(Component, "kinds", dict(Component.kinds))
@@ -38,7 +38,6 @@ def own_kinds(monkeypatch):
         ("import numpy", "import nunpy", "own_experts.py, line 3: ModuleNotFoundError"),
         ("def replay(self,", "def replay(self,,", r"SyntaxError.*line \d+"),
         ("def replay", "def play", r"line \d+: TypeError.*replay"),
-        ("FirstReads", "Trending", "needs another name"),
         ("[FirstReads()]", "[FirstReads]", "must set EXPERTS"),
     ],
 )
@@ -47,7 +46,13 @@ def test_a_mistake_is_named_and_spares_a_champion_without_the_expert(own_project
     with pytest.raises(CitydeskError, match=said):
         own_experts(own_project)
     assert len(load().recommend(k=3)) == 3
-    assert Component.kinds["Trending"].__module__ == "citydesk.experts.trending"
+
+
+def test_a_class_may_have_the_name_of_one_of_ours(own_project):
+    own_project.own_experts.write_text(EXAMPLE.replace("FirstReads", "Trending"))
+    (own,) = own_experts(own_project)
+    assert type(Component.build(own.describe(), {})) is type(own)
+    assert len(load().recommend(k=3, ranker="trending")) == 3
 
 
 @pytest.mark.parametrize(
@@ -59,11 +64,11 @@ def test_a_score_that_is_not_finite_is_refused(tmp_path, score, abstains, refuse
     project.own_experts.write_text(f"{EXAMPLE}FirstReads.abstains = {abstains}")
     extractor = FeatureExtractor(None, own_experts(project))
     scores, candidates = np.array([[[0, score, np.inf]]]), np.array([[4, 5, -1]])
-    lessons = [
-        (Features(extractor.signals, extractor.opinions, scores, candidates, None, None), None)
+    examples = [
+        (Features(extractor.signals, extractor.nullable, scores, candidates, None, None), None)
     ]
     with pytest.raises(CitydeskError, match="FirstReads") if refused else nullcontext():
-        assert len(list(checked(lessons, extractor))) == 1
+        assert len(list(checked(examples, extractor))) == 1
 
 
 @pytest.mark.slow

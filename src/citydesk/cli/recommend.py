@@ -23,10 +23,11 @@ from citydesk.cli.text import printable
 @click.option("--all", "everyone", is_flag=True, help="A list for every known reader, as CSV.")
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write a CSV file.")
 @click.option("--model", "uri", help="A model URI or a bundle's folder. By default, the champion.")
+@click.option("--ranker", help="trending, most_read, newest, or a version's number or alias.")
 def command(
     reader: str | None, k: int, history: tuple[str, ...], context: tuple[str, ...],
     category: str | None, locality: str | None, at: str | None, explain: bool, everyone: bool,
-    out: Path | None, uri: str | None,
+    out: Path | None, uri: str | None, ranker: str | None,
 ) -> None:  # fmt: skip
     """Ask the champion what READER should read next.
 
@@ -34,18 +35,19 @@ def command(
     Example:
       citydesk recommend reader-7 --explain
       citydesk recommend --history a12 --context region=25
+      citydesk recommend reader-7 --ranker most_read
       citydesk recommend --all -k 5 --out newsletter.csv
     """
     if everyone and (reader or history or context or category or locality or explain):
-        raise click.UsageError("--all takes only -k, --at, --out and --model.")
+        raise click.UsageError("--all takes only -k, --at, --out, --model and --ranker.")
     if any("=" not in pair for pair in context):
         raise click.UsageError("Write --context as KEY=VALUE, such as region=25.")
 
     import citydesk
+    from citydesk.data.context import REFERRER
     from citydesk.data.spreadsheet import write_csv
-    from citydesk.experts.settings import REFERRER
 
-    model = citydesk.load(uri) if uri else citydesk.load()
+    model = citydesk.load(uri or None, ranker=ranker)
     if everyone:
         table = model.recommend_many(k=k, at=at)
     else:
@@ -54,18 +56,10 @@ def command(
         if unknown := values.keys() - usable:
             used = ", ".join(usable) or "none"
             raise click.UsageError(f"The model has no context '{min(unknown)}'. It uses: {used}.")
-        if reader and model.readers.get(reader) < 0:
+        if reader and model.stream.readers.get(reader) < 0:
             click.echo(f"{reader} is not in the log, so this is a new reader's list.", err=True)
-        table = model.recommend(
-            reader,
-            k,
-            at,
-            values,
-            history=history,
-            category=category,
-            locality=locality,
-            explain=explain,
-        )
+        filters = {"category": category, "locality": locality}
+        table = model.recommend(reader, k, at, values, history=history, **filters, explain=explain)
     articles = model.catalogue.to_frame().set_index("article_id")
     place = list(table.columns).index("score") + 1
     for column in ("url", "title", "locality", "category"):

@@ -54,13 +54,8 @@ class Log:
         return len(self.time)
 
     def select(self, rows: Array | slice) -> "Log":
-        return replace(
-            self,
-            reader=self.reader[rows],
-            article=self.article[rows],
-            time=self.time[rows],
-            context=self.context[rows],
-        )
+        columns = self.reader[rows], self.article[rows], self.time[rows], self.context[rows]
+        return Log(*columns, self.context_columns, self.catalogue)
 
     def with_context(self, columns: tuple[str, ...]) -> "Log":
         """The same clicks with just these context columns. One that the log lacks is missing."""

@@ -1,4 +1,4 @@
-"""What a set of editorial rules costs in accuracy, by live replay with and without them."""
+"""What a set of editorial rules costs in accuracy, by replay with and without them."""
 
 from typing import NamedTuple
 

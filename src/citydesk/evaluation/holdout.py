@@ -1,7 +1,7 @@
-"""The live replay of every model, in two heats that can run side by side."""
+"""The replay of every model on the validation and the test window, as two jobs."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,35 +11,31 @@ from citydesk.data.arrays import Array
 from citydesk.data.log import Log
 from citydesk.data.windows import Windows
 from citydesk.errors import CitydeskError
-from citydesk.evaluation import replay as live
 from citydesk.evaluation.insights import insights
-from citydesk.evaluation.leaderboard import BASELINE, segment_gain
+from citydesk.evaluation.leaderboard import segment_gain
 from citydesk.evaluation.metrics import HEADLINE, per_question
 from citydesk.evaluation.questions import describe_questions
+from citydesk.evaluation.replay import Answers, pick_questions, replay
 from citydesk.experts.rules import SessionRules
 from citydesk.experts.sasrec.expert import SASRec
-from citydesk.experts.trending import HALF_LIVES, Trending
+from citydesk.experts.trending import HALF_LIVES
 from citydesk.fusion.features import FeatureExtractor, Features
 from citydesk.fusion.fusion import Fusion, SingleSignal
-from citydesk.recommender.recommender import About, Recommender
-from citydesk.stream.retrieval import Retriever
+from citydesk.recommender.ranker import MOST_READ, ONE_DAY, TRENDING, About, Ranker, trending
 from citydesk.stream.stream import Stream
-
-Entry = tuple[FeatureExtractor, Fusion]
-LONGEST_LIST = 50  # that any metric looks at
 
 
 @dataclass(frozen=True)
-class Contest:
+class Holdout:
     log: Log
     rows: Array
     questions: pd.DataFrame
     about: About
 
     @classmethod
-    def of(cls, log: Log, windows: Windows, most: int, seed: int, data_hash: str) -> "Contest":
+    def of(cls, log: Log, windows: Windows, most: int, seed: int, data_hash: str) -> "Holdout":
         picked = {
-            w: live.pick_questions(log, windows.span(w), most, seed) for w in ("validation", "test")
+            w: pick_questions(log, windows.span(w), most, seed) for w in ("validation", "test")
         }
         rows = np.concatenate(list(picked.values()))
         questions = describe_questions(log, rows)
@@ -56,57 +52,51 @@ class Contest:
         """The window's questions from readers who had clicked before."""
         return self.questions[self.questions["returning"] & (self.questions["window"] == window)]
 
-    def best(self, answers: Mapping[str, live.Answers], names: Iterable[str]) -> str:
+    def best(self, answers: Mapping[str, Answers], names: Iterable[str]) -> str:
         """Every choice between models is made here, on the validation window."""
         asked = self.asked_in("validation").index
-        return max(
-            names, key=lambda name: per_question(answers[name].ranks[asked], HEADLINE).mean()
-        )
+        return max(names, key=lambda n: per_question(answers[n].ranks[asked], HEADLINE).mean())
 
-    def model(self, name: str, entry: Entry, stream: Stream) -> Recommender:
-        extractor, fusion = entry
-        about = self.about.model_copy(update={"fusion": name})
-        return Recommender(
-            extractor.only(fusion.signals), fusion, stream, self.log.context_columns, about
-        )
+    def rankers(
+        self, extractor: FeatureExtractor, fusions: Mapping[str, Fusion]
+    ) -> dict[str, Ranker]:
+        return {
+            name: Ranker(extractor, fusion, self.about.model_copy(update={"fusion": name}))
+            for name, fusion in fusions.items()
+        }
 
 
 @dataclass(frozen=True)
-class Heat:
-    answers: dict[str, live.Answers]
-    models: dict[str, Recommender]  # with the state at the log's end
-    insights: dict[str, Any] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        for model in self.models.values():  # readers stay behind
-            model.stream = Stream(model.catalogue, model.newest, model.stream.days)
-            experts = [e.fresh() if e.holds_readers else e for e in model.extractor.experts]
-            model.extractor = FeatureExtractor(model.extractor.retriever, experts)
+class ReplayResults:
+    answers: dict[str, Answers]
+    rankers: dict[str, Ranker]  # those that may be bundled, with the state at the log's end
+    stream: Stream
+    insights: dict[str, Any]
 
 
-def trending_entry(half_life: float) -> Entry:
-    expert = Trending(half_life)
-    retriever = Retriever(LONGEST_LIST, (half_life,), personal=False)
-    return FeatureExtractor(retriever, [expert]), SingleSignal(expert.signals)
-
-
-def live_heat(contest: Contest, extractor: FeatureExtractor, fusions: Mapping[str, Fusion]) -> Heat:
-    """Our fusions, and trending at every half-life, of which the best is the baseline."""
-    rivals = {f"{half_life:g}": trending_entry(half_life) for half_life in HALF_LIVES}
-    entries = {name: (extractor, fusion) for name, fusion in fusions.items()}
-    stream = Stream(contest.log.catalogue.unobserved())
-    answers = live.replay(stream, contest.log, contest.rows, entries | rivals)
-    ours, tuned = contest.best(answers, fusions), contest.best(answers, rivals)
-    model = contest.model(ours, entries[ours], stream)
-    trending = contest.model(BASELINE, rivals[tuned], stream)
-    kept = {name: answers[name] for name in fusions}
-    kept |= {BASELINE: answers[tuned], "most_read_today": answers["1440"]}
-    found = insights(model, trending, contest.log) | {"trending_half_life_minutes": float(tuned)}
-    return Heat(kept, {ours: model, BASELINE: trending}, found)
+def beside_trending(
+    holdout: Holdout, extractor: FeatureExtractor, fusions: Mapping[str, Fusion]
+) -> ReplayResults:
+    """The fusions, and trending at every half-life, of which the best is the baseline."""
+    ours, stream = holdout.rankers(extractor.fresh(), fusions), Stream.before(holdout.log)
+    theirs = {str(half_life): trending(half_life) for half_life in HALF_LIVES}
+    answers = replay(stream, holdout.log, holdout.rows, ours | theirs)
+    best, tuned, day = holdout.best(answers, ours), holdout.best(answers, theirs), str(ONE_DAY)
+    found = insights(stream, ours[best], theirs[tuned], holdout.log)
+    kept = {best: _without_readers(ours[best])}
+    for name, own in ((TRENDING, theirs[tuned]), (MOST_READ, theirs[day])):
+        kept |= holdout.rankers(own.extractor, {name: own.fusion})
+    return ReplayResults(
+        {name: answers[name] for name in ours}
+        | {TRENDING: answers[tuned], "most_read_today": answers[day]},
+        kept,
+        stream.without_readers(),
+        found | {"trending_half_life_minutes": float(tuned)},
+    )
 
 
 @dataclass(eq=False)
-class HeldTo(Fusion):
+class WithinSegment(Fusion):
     """The first signal, for just the articles on which the second has an opinion."""
 
     def score(self, features: Features) -> Array:
@@ -114,28 +104,38 @@ class HeldTo(Fusion):
         return np.where(np.isnan(own), np.nan, general)
 
 
-def paper_heat(contest: Contest, experts: FeatureExtractor, fusions: Mapping[str, Fusion]) -> Heat:
+def beside_experts(
+    holdout: Holdout, extractor: FeatureExtractor, fusions: Mapping[str, Fusion]
+) -> ReplayResults:
     """The papers' fusions, and each of their experts alone."""
-    extractor, log = (
-        FeatureExtractor(experts.retriever, [*experts.experts, SessionRules()]),
-        contest.log,
+    log, stream = holdout.log, Stream.before(holdout.log)
+    extractor = FeatureExtractor.of(
+        [*extractor.fresh().components, SessionRules()], extractor.context
     )
-    alone = {
-        s.removeprefix("rules:").replace(":", "_", 1): SingleSignal((s,)) for s in extractor.signals
-    }
+    names = {s: s.removeprefix("rules:").replace(":", "_", 1) for s in extractor.signals}
     general, *finer = [expert for expert in extractor.experts if isinstance(expert, SASRec)]
-    held = {f"held to {e.segment.name}": HeldTo((*general.signals, *e.signals)) for e in finer}
-    entries = {name: (extractor, fusion) for name, fusion in {**fusions, **alone, **held}.items()}
-    stream = Stream(log.catalogue.unobserved())
-    answers = live.replay(stream, log, contest.rows, entries)
-    tested, gains = contest.asked_in("test"), []
+    others: dict[str, Fusion] = {name: SingleSignal((signal,)) for signal, name in names.items()}
+    for own in finer:
+        others[f"within {own.segment.name}"] = WithinSegment((*general.signals, *own.signals))
+    rankers = holdout.rankers(extractor, {**fusions, **others})
+    answers = replay(stream, log, holdout.rows, rankers)
+    tested, gains = holdout.asked_in("test"), []
     for segment in (expert.segment for expert in finer):
-        own, rival = answers[f"sasrec_{segment.name}"], answers.pop(f"held to {segment.name}")
+        both = answers[f"sasrec_{segment.name}"], answers.pop(f"within {segment.name}")
         if len(asked := tested[segment.mask(log.catalogue, tested["target"].to_numpy())]):
-            gains.append(
-                {"segment": segment.name, **segment._asdict(), **segment_gain(asked, own, rival)}
-            )
-    best = contest.best(answers, fusions)
-    return Heat(
-        answers, {best: contest.model(best, entries[best], stream)}, {"segment_experts": gains}
-    )
+            gains.append({"segment": segment.name} | segment._asdict() | segment_gain(asked, *both))
+    best = holdout.best(answers, fusions)
+    kept = {best: _without_readers(rankers[best])}
+    return ReplayResults(answers, kept, stream.without_readers(), {"segment_experts": gains})
+
+
+def replay_job(holdout: Holdout, job: tuple[Any, ...]) -> ReplayResults:
+    """For a worker: one of the two functions above, with its other arguments."""
+    return job[0](holdout, *job[1:])
+
+
+def _without_readers(ranker: Ranker) -> Ranker:
+    """And with only the experts that its fusion reads."""
+    needed = ranker.extractor.only(ranker.fusion.signals)
+    experts = [expert.fresh() if expert.holds_readers else expert for expert in needed.experts]
+    return replace(ranker, extractor=FeatureExtractor(needed.retriever, experts, needed.context))

@@ -9,44 +9,41 @@ from citydesk.data.arrays import Array
 from citydesk.data.catalogue import LOCAL, Catalogue
 from citydesk.data.log import Log
 from citydesk.data.tables import LOCALITIES
-from citydesk.experts.taste import MOMENT
 from citydesk.fusion.features import Features
+from citydesk.fusion.question_features import QuestionFeature
 from citydesk.fusion.ranking import best_first
 from citydesk.recommender.explain import contributions, sources
-from citydesk.recommender.recommender import Recommender
+from citydesk.recommender.ranker import Ranker
 from citydesk.stream.events import EventBatch
+from citydesk.stream.stream import Stream
 
 READERS, SHOWN, FEWEST_READS = 250, 5, 5
-LOCAL_SHARE = MOMENT.index("local_share")
 
 
-def insights(model: Recommender, trending: Recommender, log: Log) -> dict[str, Any]:
-    """Both models must have just replayed the log, on one stream."""
+def insights(stream: Stream, model: Ranker, trending: Ranker, log: Log) -> dict[str, Any]:
+    """Both rankers must have just replayed the log, on this stream."""
     latest = log.select(slice(-20 * READERS, None))
     rows = np.nonzero(~pd.Series(latest.reader).duplicated(keep="last").to_numpy())[0][-READERS:]
-    now = np.full(len(rows), model.newest + 1)
-    batch = model.stream.ask(latest.reader[rows], now, latest.context[rows], log.context_columns)
-    features = model.extractor.replay(batch)
-    lists = {
-        "ours": _top(model, features),
-        "trending": _top(trending, trending.extractor.replay(batch)),
-    }
+    now = np.full(len(rows), stream.newest + 1)
+    batch = stream.ask(latest.reader[rows], now, latest.context[rows])
+    features, theirs = model.extractor.replay(batch), trending.extractor.replay(batch)
+    lists = {"ours": _top(model, features), "trending": _top(trending, theirs)}
     return {"sources": _sources(model, features), "examples": _examples(batch, features, lists)}
 
 
-def _top(model: Recommender, features: Features) -> Array:
-    places = best_first(model.fusion.score(features), features.candidates >= 0)[:, :SHOWN]
-    return np.take_along_axis(features.candidates, places, 1)
+def _top(model: Ranker, features: Features) -> Array:
+    positions = best_first(model.fusion.score(features), features.candidates >= 0)[:, :SHOWN]
+    return np.take_along_axis(features.candidates, positions, 1)
 
 
-def _sources(model: Recommender, features: Features) -> list[dict[str, Any]]:
+def _sources(model: Ranker, features: Features) -> list[dict[str, Any]]:
     """Each source's share of what moves the scores, and the gate's weight on it."""
     groups, trust = sources(features), model.fusion.trust(features)
     drops = contributions(model.fusion, features, list(groups.values()))[
         :, features.candidates >= 0
     ]
-    sway = np.abs(drops).sum(1)
-    is_local = features.moment[:, LOCAL_SHARE] > 0.5
+    influence = np.abs(drops).sum(1)
+    is_local = features.question[:, QuestionFeature.LOCAL_SHARE] > 0.5
     audiences = {
         "": np.ones_like(is_local),
         "_local_readers": is_local,
@@ -59,7 +56,7 @@ def _sources(model: Recommender, features: Features) -> list[dict[str, Any]]:
             for who, rows in audiences.items()
             if name in trust and rows.any()
         }
-        for name, share in zip(groups, sway / max(sway.sum(), 1e-9), strict=True)
+        for name, share in zip(groups, influence / max(influence.sum(), 1e-9), strict=True)
     ]
 
 
@@ -69,7 +66,9 @@ def _examples(
     """The most local reader, a middling one and the least local, as shares and never as reads."""
     events, catalogue, examples = batch.events, batch.catalogue, []
     regulars = np.nonzero(events.reads >= FEWEST_READS)[0]
-    regulars = regulars[np.argsort(-features.moment[regulars, LOCAL_SHARE], kind="stable")]
+    regulars = regulars[
+        np.argsort(-features.question[regulars, QuestionFeature.LOCAL_SHARE], kind="stable")
+    ]
     for reader in dict.fromkeys(regulars[[0, len(regulars) // 2, -1]] if len(regulars) else ()):
         read = events.past_article[events.start[reader] : events.start[reader + 1]]
         categories = pd.Series([_card(catalogue, a)["category"] for a in read])

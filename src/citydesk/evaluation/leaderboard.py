@@ -1,4 +1,4 @@
-"""Tables of a live replay: every model beside trending, overall and by slice."""
+"""Tables of a replay: every model beside trending, overall and by slice."""
 
 from collections.abc import Mapping
 

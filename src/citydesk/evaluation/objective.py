@@ -1,7 +1,8 @@
-"""What a search for SASRec's settings maximises under live replay."""
+"""What a search for SASRec's settings maximises: NDCG@10 on held-out clicks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from citydesk.evaluation.replay import pick_questions
 from citydesk.experts.sasrec.expert import SASRec
 from citydesk.experts.sasrec.training import fit_sasrec
 from citydesk.experts.settings import SASRecSettings
+from citydesk.fusion.features import FeatureExtractor
 from citydesk.stream.events import EventBatch
 from citydesk.stream.retrieval import Retriever
 from citydesk.stream.stream import Stream
@@ -23,14 +25,30 @@ from citydesk.stream.stream import Stream
 QUESTIONS = 4000
 
 
-@dataclass(frozen=True)
-class TuningTask:
+class TuningTask(NamedTuple):
     train: Log
-    segment: Segment
-    batches: list[tuple[EventBatch, Array]]  # replayed once, with their candidates
-    targets: Array
-    seed: int
-    device: str
+    ranks: Callable[[SASRec], Array]  # of the held-out targets
+    segment: Segment = GLOBAL
+    seed: int = 0
+    device: str = "cpu"
+
+
+def objective(
+    task: TuningTask, settings: SASRecSettings, report: Callable[[int, float], None]
+) -> float:
+    """NDCG@10 of a SASRec with these settings. `report` hears it after each earlier epoch."""
+
+    def ndcg(model: SASRec) -> float:
+        return float(per_question(task.ranks(model), "ndcg_at_10").mean())
+
+    def on_epoch(epoch: int, loss: float, model: Callable[[], SASRec]) -> None:
+        if epoch < settings.epochs:
+            report(epoch, ndcg(model()))
+
+    fitted = fit_sasrec(
+        task.train, settings, task.seed, segment=task.segment, on_epoch=on_epoch, device=task.device
+    )
+    return ndcg(fitted)
 
 
 def tuning_task(
@@ -46,35 +64,29 @@ def tuning_task(
             "so there is nothing to tune on. Use a longer log."
         )
     rows = np.sort(np.random.default_rng(seed).permutation(rows)[:QUESTIONS])
-    retriever, batches = Retriever(), []
-    for batch in Stream(log.catalogue.unobserved()).play(log, rows):
-        candidates = retriever.replay(batch)
-        # Earlier clicks have faded from the live popularity that a trial needs.
-        if len(candidates) or batch.events.time.max(initial=0) > windows.fusion - 2 * DAY:
-            batches.append((batch, candidates))
-    return TuningTask(log.before(windows.fusion), segment, batches, log.article[rows], seed, device)
+    # Earlier clicks have faded from the live popularity that a trial needs.
+    recording = Recording(log.article[rows], since=windows.fusion - 2 * DAY)
+    list(Stream.before(log).play(log, [recording], rows))
+    return TuningTask(log.before(windows.fusion), recording.ranks, segment, seed, device)
 
 
-def objective(
-    task: TuningTask, settings: SASRecSettings, report: Callable[[int, float], None]
-) -> float:
-    """NDCG@10 of a SASRec with these settings. `report` hears it after each earlier epoch."""
+@dataclass
+class Recording:
+    """A replay's batches with their candidates, so that each trial only has to score them."""
 
-    def on_epoch(epoch: int, loss: float, model: Callable[[], SASRec]) -> None:
-        if epoch < settings.epochs:
-            report(epoch, _ndcg(task, model()))
+    targets: Array
+    since: int
+    retriever: Retriever = field(default_factory=Retriever)
+    batches: list[tuple[EventBatch, Array]] = field(default_factory=list)
+    holds_readers = False
 
-    fitted = fit_sasrec(
-        task.train, settings, task.seed, segment=task.segment, on_epoch=on_epoch, device=task.device
-    )
-    return _ndcg(task, fitted)
+    def replay(self, batch: EventBatch) -> None:
+        candidates = self.retriever.replay(batch)
+        if len(candidates) or batch.events.time.max(initial=0) > self.since:
+            self.batches.append((batch, candidates))
 
-
-def _ndcg(task: TuningTask, model: SASRec) -> float:
-    scores = []
-    for batch, candidates in task.batches:
-        scores.append(np.empty((1, *candidates.shape), np.float32))
-        model.replay(batch, candidates, scores[-1])
-    listed = np.concatenate([candidates for _, candidates in task.batches])
-    ranks = ranks_of(np.concatenate(scores, 1)[0], listed, task.targets)
-    return float(per_question(ranks, "ndcg_at_10").mean())
+    def ranks(self, model: SASRec) -> Array:
+        extractor = FeatureExtractor(None, [model])
+        scores = [extractor.score(*recorded).scores[0] for recorded in self.batches]
+        listed = np.concatenate([candidates for _, candidates in self.batches])
+        return ranks_of(np.concatenate(scores), listed, self.targets)

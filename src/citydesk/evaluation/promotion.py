@@ -56,7 +56,7 @@ def compare(
     rows = rows[log.returning()[rows]]
     if len(rows) < FEWEST_QUESTIONS:
         return None
-    ranks = replay_ranks(log, rows, {"first": first, "second": second})
+    ranks = replay_ranks(log, rows, {"first": first.ranker(), "second": second.ranker()})
     ours, theirs = (per_question(ranks[name], HEADLINE) for name in ("first", "second"))
     difference = paired_difference(ours, theirs, log.reader[rows])
     return Comparison(float(ours.mean()), float(theirs.mean()), difference, len(rows))

@@ -1,6 +1,6 @@
-"""Live replay: play the log in time order, and ask before a sample of its clicks."""
+"""Replay: play the log in time order, and ask before a sample of its clicks."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,10 +8,10 @@ import numpy as np
 from citydesk.data.arrays import Array
 from citydesk.data.log import Log
 from citydesk.evaluation.metrics import ranks_of
+from citydesk.fusion.examples import TrainingExamples
 from citydesk.fusion.features import FeatureExtractor, Features
-from citydesk.fusion.fusion import Fusion
 from citydesk.fusion.ranking import best_first
-from citydesk.recommender.recommender import Recommender
+from citydesk.recommender.ranker import Ranker
 from citydesk.stream.stream import Stream
 
 LIST = 10  # the length of the lists that are kept, for what lies beyond accuracy
@@ -22,7 +22,7 @@ class Answers:
     """One model's answers, by question."""
 
     ranks: Array
-    lists: Array  # [question, LIST], with -1 in empty places
+    lists: Array  # [question, LIST], padded with -1
     retrieved: Array
 
 
@@ -36,40 +36,36 @@ def pick_questions(log: Log, span: tuple[int, int], most: int, seed: int = 0) ->
     return np.sort(np.random.default_rng(seed).choice(rows, min(most, len(rows)), replace=False))
 
 
-def sheets(
-    stream: Stream, log: Log, rows: Array, extractors: Sequence[FeatureExtractor]
-) -> Iterator[tuple[list[Features], Array]]:
-    """Each extractor's sheets for the questions at these rows, with the rows that they answer."""
-    asked = 0
-    for batch in stream.play(log, rows):
-        filled = [extractor.replay(batch) for extractor in extractors]
-        if batch.new_day and batch.new_day.retired.any():
-            for extractor in extractors:
-                extractor.reread(stream)
-        if count := len(batch.asked):
-            yield filled, rows[asked : asked + count]
-            asked += count
-
-
-def lessons(log: Log, rows: Array, extractor: FeatureExtractor) -> Iterator[tuple[Features, Array]]:
-    """Sheets with their targets, for a fusion to learn from."""
-    stream, needed = Stream(log.catalogue.unobserved()), log.select(slice(rows.max(initial=0) + 1))
-    for (features,), answered in sheets(stream, needed, rows, [extractor.fresh()]):
+def features_at(
+    log: Log, rows: Array, extractor: FeatureExtractor
+) -> Iterator[tuple[Features, Array]]:
+    """The features and the targets of the questions at these rows, starting from empty state."""
+    needed = log.select(slice(rows.max(initial=0) + 1))
+    for answered, (features,) in Stream.before(log).play(needed, [extractor.fresh()], rows):
         yield features, log.article[answered]
 
 
+def training_examples(
+    log: Log, span: tuple[int, int], extractor: FeatureExtractor, seed: int = 0
+) -> TrainingExamples:
+    def sample(most: int) -> Iterator[tuple[Features, Array]]:
+        return features_at(log, pick_questions(log, span, most, seed), extractor)
+
+    return TrainingExamples(extractor.signals, len(log.time[log.rows(span)]), sample)
+
+
 def replay(
-    stream: Stream, log: Log, rows: Array, models: Mapping[str, tuple[FeatureExtractor, Fusion]]
+    stream: Stream, log: Log, rows: Array, rankers: Mapping[str, Ranker]
 ) -> dict[str, Answers]:
-    """Play the whole log. Models that share a extractor share its work."""
-    extractors = list(dict.fromkeys(extractor for extractor, _ in models.values()))
+    """Play the whole log. Rankers that share an extractor share its work."""
+    extractors = list(dict.fromkeys(ranker.extractor for ranker in rankers.values()))
     none = np.empty(0), np.empty((0, LIST), np.int32), np.empty(0, bool)
-    parts: dict[str, list[tuple[Array, Array, Array]]] = {name: [none] for name in models}
-    for filled, answered in sheets(stream, log, rows, extractors):
+    parts: dict[str, list[tuple[Array, Array, Array]]] = {name: [none] for name in rankers}
+    for answered, extracted in stream.play(log, extractors, rows):
         targets = log.article[answered]
-        for name, (extractor, fusion) in models.items():
-            features = filled[extractors.index(extractor)]
-            scores, candidates = fusion.score(features), features.candidates
+        for name, ranker in rankers.items():
+            features = extracted[extractors.index(ranker.extractor)]
+            scores, candidates = ranker.fusion.score(features), features.candidates
             lists = np.take_along_axis(candidates, best_first(scores, candidates >= 0)[:, :LIST], 1)
             retrieved = (candidates == targets[:, None]).any(1)
             parts[name].append((ranks_of(scores, candidates, targets), lists, retrieved))
@@ -79,15 +75,10 @@ def replay(
     }
 
 
-def replay_ranks(log: Log, rows: Array, models: Mapping[str, Recommender]) -> dict[str, Array]:
-    """The targets' ranks under each model's weights, all starting from empty state."""
-    ranks: dict[str, Array] = {}
-    needed = log.select(slice(rows.max(initial=0) + 1))
-    for context in dict.fromkeys(model.context for model in models.values()):
-        alike = {
-            n: (m.extractor.fresh(), m.fusion) for n, m in models.items() if m.context == context
-        }
-        stream = Stream(log.catalogue.unobserved())
-        for name, answers in replay(stream, needed.with_context(context), rows, alike).items():
-            ranks[name] = answers.ranks
-    return ranks
+def replay_ranks(log: Log, rows: Array, rankers: Mapping[str, Ranker]) -> dict[str, Array]:
+    """The targets' ranks under each ranker's weights, all starting from empty state."""
+    wanted = [name for one in rankers.values() for name in one.extractor.context or ()]
+    context = tuple(dict.fromkeys([*log.context_columns, *wanted]))
+    needed = log.select(slice(rows.max(initial=0) + 1)).with_context(context)
+    fresh = {name: ranker.fresh() for name, ranker in rankers.items()}
+    return {n: one.ranks for n, one in replay(Stream.before(needed), needed, rows, fresh).items()}

@@ -1,4 +1,4 @@
-"""The live replay's settings."""
+"""The replay's settings."""
 
 from pydantic import Field
 

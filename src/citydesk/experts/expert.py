@@ -21,8 +21,8 @@ class Expert(Component, ABC):
     def replay(self, batch: EventBatch, candidates: Array, out: Array) -> None:
         """Go through the events in order: learn from each click, and answer each question.
 
-        `candidates` is [question, place], with -1 in empty places, whose scores are ignored.
-        `out` is [signal, question, place]. `observe` sends no question, and `recommend` no click.
+        `candidates` is [question, position], padded with -1, whose scores are ignored.
+        `out` is [signal, question, position]. `observe` sends no question; `recommend`, no click.
         """
 
     def turn_day(self, day: NewDay) -> None:

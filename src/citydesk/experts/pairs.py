@@ -14,7 +14,8 @@ from citydesk.stream.events import NewDay
 
 TOTAL = -1  # the column that sums a row
 FADED = 0.1  # a pair is dropped once none of its counts reaches this
-COUNTS = 2  # where the counts start in a slot, after the key
+KEY, COUNTS = 0, 2  # where a slot has its key, and where its counts start
+USED, DAY_START = range(2)  # of the header
 
 
 class Pairs(NamedTuple):
@@ -23,10 +24,10 @@ class Pairs(NamedTuple):
     That fits a float32 for half-lives of 15 minutes and more.
     """
 
-    keys: Array  # [slot, 0] is the key; 0 marks an empty slot
+    keys: Array  # [slot, KEY]; 0 marks an empty slot
     counts: Array  # the same memory as float32: [slot, COUNTS + channel]
     half_lives: Array  # by channel
-    header: Array  # the slots in use, and the day's start
+    header: Array
 
 
 class PairExpert(Expert):
@@ -42,23 +43,23 @@ class PairExpert(Expert):
         self._refill(keys[:0], 0)
 
     def reserve(self, more: int) -> None:
-        if self.pairs.header[0] + more > 0.6 * len(self.pairs.keys):
+        if self.pairs.header[USED] + more > 0.6 * len(self.pairs.keys):
             self._refill(self._used(), more)
 
     def turn_day(self, day: NewDay) -> None:
         pairs, used = self.pairs, self._used()
         counts = used.view(np.float32)[:, COUNTS : COUNTS + len(pairs.half_lives)]
-        counts *= np.exp2((pairs.header[1] - day.start) / pairs.half_lives)
+        counts *= np.exp2((pairs.header[DAY_START] - day.start) / pairs.half_lives)
         kept = np.zeros(len(used), bool)
         for channel in counts.T:
             kept |= channel >= FADED
         if day.retired.any():
-            column = used[:, 0].astype(np.int32)
+            column = used[:, KEY].astype(np.int32)
             kept &= ~day.retired[np.maximum(column, 0)] | (column < 0)
             if self.rows_are_articles:
-                row = (used[:, 0] >> 32) - 1
+                row = (used[:, KEY] >> 32) - 1
                 kept &= ~day.retired[np.maximum(row, 0)] | (row < 0)
-        pairs.header[1] = day.start
+        pairs.header[DAY_START] = day.start
         self._refill(used.compress(kept, axis=0), len(used) // 2)
 
     def state(self) -> Arrays:
@@ -75,13 +76,13 @@ class PairExpert(Expert):
     __setstate__ = restore
 
     def _used(self) -> Array:
-        return self.pairs.keys.compress(self.pairs.keys[:, 0] != 0, axis=0)
+        return self.pairs.keys.compress(self.pairs.keys[:, KEY] != 0, axis=0)
 
     def _refill(self, used: Array, more: int) -> None:
         slots = 1 << int((len(used) + more + 1000) / 0.55).bit_length()
         keys = np.zeros((slots, used.shape[1]), np.int64)
         self.pairs = self.pairs._replace(keys=keys, counts=keys.view(np.float32))
-        self.pairs.header[0] = len(used)
+        self.pairs.header[USED] = len(used)
         _insert_all(keys, used)
 
 
@@ -94,7 +95,7 @@ def _key(row: int, column: int) -> int:
 def _probe(keys: Array, key: int) -> int:
     mask = len(keys) - 1
     slot = ((key ^ key >> 29) * 0x2545F4914F6CDD1D >> 30) & mask
-    while keys[slot, 0] != key and keys[slot, 0] != 0:
+    while keys[slot, KEY] != key and keys[slot, KEY] != 0:
         slot = (slot + 1) & mask
     return slot
 
@@ -110,27 +111,27 @@ def claim(pairs: Pairs, row: int, column: int) -> int:
     """The pair's slot, taken if need be. Call `reserve` first."""
     key = _key(row, column)
     slot = _probe(pairs.keys, key)
-    if pairs.keys[slot, 0] == 0:
-        pairs.keys[slot, 0] = key
-        pairs.header[0] += 1
+    if pairs.keys[slot, KEY] == 0:
+        pairs.keys[slot, KEY] = key
+        pairs.header[USED] += 1
     return slot
 
 
 @inlined
 def click_weight(pairs: Pairs, channel: int, time: int) -> float:
     """What a click at this time adds to a count."""
-    return np.exp2((time - pairs.header[1]) / pairs.half_lives[channel])
+    return np.exp2((time - pairs.header[DAY_START]) / pairs.half_lives[channel])
 
 
 @inlined
 def decay(pairs: Pairs, channel: int, time: int) -> float:
     """What turns a kept count into the count at this time."""
-    return np.exp2(min(0, pairs.header[1] - time) / pairs.half_lives[channel])
+    return np.exp2(min(0, pairs.header[DAY_START] - time) / pairs.half_lives[channel])
 
 
 @compiled
 def _insert_all(keys: Array, used: Array) -> None:
     for row in range(len(used)):
-        slot = _probe(keys, used[row, 0])
+        slot = _probe(keys, used[row, KEY])
         for word in range(used.shape[1]):
             keys[slot, word] = used[row, word]

@@ -16,6 +16,8 @@ from citydesk.stream.histories import LONGEST_SESSION
 
 ARTICLE, EARLIER, SIZE = range(3)  # of a click; SIZE is 0 once its session has moved on
 START, LENGTH, ROOM = range(3)  # of an article's list
+LATEST_CLICK, SESSION_DAY = range(2)  # of a reader
+CLICKS, POOL = range(2)  # of `used`
 
 
 class Index(NamedTuple):
@@ -25,10 +27,10 @@ class Index(NamedTuple):
     """
 
     clicks: Array
-    sessions: Array  # by reader: their latest click, and its day
+    sessions: Array  # by reader
     lists: Array  # by article
     pool: Array  # where the lists lie
-    used: Array  # of `clicks` and of `pool`
+    used: Array  # how much of `clicks` and of `pool`
 
 
 @dataclass(eq=False)
@@ -55,7 +57,7 @@ class SKNN(Expert):
     def replay(self, batch: EventBatch, candidates: Array, out: Array) -> None:
         events, catalogue, index = batch.events, batch.catalogue, self.index
         self.index = index._replace(
-            clicks=grown(index.clicks, int(index.used[0]) + len(events.time), 0),
+            clicks=grown(index.clicks, int(index.used[CLICKS]) + len(events.time), 0),
             sessions=grown(index.sessions, events.reader.max(initial=-1) + 1, -1),
             lists=grown(index.lists, len(catalogue), 0),
         )
@@ -81,8 +83,8 @@ def _list(index: Index, article: int, click: int, sample: int) -> None:
                 kept += 1
                 pool[end - kept] = pool[position]
         if 2 * kept >= length:
-            start, lists[article, ROOM] = index.used[1], 2 * length + 2
-            index.used[1] += lists[article, ROOM]
+            start, lists[article, ROOM] = index.used[POOL], 2 * length + 2
+            index.used[POOL] += lists[article, ROOM]
         for position in range(kept):
             pool[start + position] = pool[end - kept + position]
         lists[article, START], length = start, kept
@@ -92,8 +94,10 @@ def _list(index: Index, article: int, click: int, sample: int) -> None:
 @inlined
 def _observe(index: Index, reader: int, article: int, day: int, sample: int) -> bool:
     """False, with nothing changed, if the pool must grow first."""
-    clicks, click = index.clicks, index.used[0]
-    earlier = index.sessions[reader, 0] if index.sessions[reader, 1] == day else -1
+    clicks, click = index.clicks, index.used[CLICKS]
+    earlier = (
+        index.sessions[reader, LATEST_CLICK] if index.sessions[reader, SESSION_DAY] == day else -1
+    )
     size = clicks[earlier, SIZE] + 1 if earlier >= 0 else 1
     if size > LONGEST_SESSION:
         return True
@@ -102,13 +106,13 @@ def _observe(index: Index, reader: int, article: int, day: int, sample: int) -> 
     while member >= 0:
         needed += 2 * index.lists[clicks[member, ARTICLE], ROOM] + 2
         member = clicks[member, EARLIER]
-    if index.used[1] + needed > len(index.pool):
+    if index.used[POOL] + needed > len(index.pool):
         return False
     clicks[click, SIZE] = size
     if earlier >= 0:
         clicks[earlier, SIZE] = 0
-    index.sessions[reader, 0], index.sessions[reader, 1] = click, day
-    index.used[0] += 1
+    index.sessions[reader, LATEST_CLICK], index.sessions[reader, SESSION_DAY] = click, day
+    index.used[CLICKS] += 1
     member = click
     while member >= 0:
         _list(index, clicks[member, ARTICLE], click, sample)
@@ -128,7 +132,7 @@ def _neighbours(
         position[member] = lists[article, START] + lists[article, LENGTH] - 1
         head[member] = pool[position[member]] if lists[article, LENGTH] else -1
         latest = max(latest, head[member])
-    best, merit = np.empty(most + 1, np.int32), np.zeros(most + 1)
+    best, similarity = np.empty(most + 1, np.int32), np.zeros(most + 1)
     sampled = found = 0
     while latest >= 0 and sampled < sample:
         click, latest, shared = latest, -1, 0
@@ -144,13 +148,44 @@ def _neighbours(
             continue
         sampled += 1
         squared = shared * shared / size  # orders as the cosine does, with exact ties
-        if squared > merit[most - 1]:
-            place, found = found, min(found + 1, most)
-            while place > 0 and merit[place - 1] < squared:
-                best[place], merit[place] = best[place - 1], merit[place - 1]
-                place -= 1
-            best[place], merit[place] = click, squared
-    return best[:found], merit
+        if squared > similarity[most - 1]:
+            rank, found = found, min(found + 1, most)
+            while rank > 0 and similarity[rank - 1] < squared:
+                best[rank], similarity[rank] = best[rank - 1], similarity[rank - 1]
+                rank -= 1
+            best[rank], similarity[rank] = click, squared
+    return best[:found], similarity
+
+
+@compiled
+def _score(
+    events: Events, event: int, index: Index, inside: Array, sample: int, most: int,
+    scores: Array, candidates: Array, out: Array,
+) -> None:  # fmt: skip
+    clicks, session, reader = (
+        index.clicks,
+        np.empty(LONGEST_SESSION, np.int32),
+        events.reader[event],
+    )
+    size, day = 0, -1
+    for past in range(events.start[event], events.start[event + 1]):
+        if size == len(session) or (size and events.past_time[past] // DAY != day):
+            break
+        if inside[events.past_article[past]]:
+            session[size], day = events.past_article[past], events.past_time[past] // DAY
+            size += 1
+    known = reader >= 0 and index.sessions[reader, SESSION_DAY] == day
+    own = index.sessions[reader, LATEST_CLICK] if known else -1
+    best, similarity = _neighbours(index, session[:size], own, sample, most)
+    for rank, click in enumerate(best):
+        while click >= 0:
+            scores[clicks[click, ARTICLE]] += np.sqrt(similarity[rank] / size)
+            click = clicks[click, EARLIER]
+    for position, candidate in enumerate(candidates):
+        out[position] = scores[candidate] if scores[candidate] > 0 else np.nan
+    for click in best:
+        while click >= 0:
+            scores[clicks[click, ARTICLE]], click = 0, clicks[click, EARLIER]
 
 
 @compiled
@@ -159,35 +194,13 @@ def _replay(
     scores: Array, candidates: Array, out: Array,
 ) -> int:  # fmt: skip
     """Returns -1, or the event to go on from once the pool has grown."""
-    clicks, session = index.clicks, np.empty(LONGEST_SESSION, np.int32)
     for event in range(first, len(events.time)):
-        reader, article, question = (
-            events.reader[event],
-            events.article[event],
-            events.question[event],
-        )
-        if question < 0:
+        article, question = events.article[event], events.question[event]
+        if question >= 0:
+            listed, own = candidates[question], out[0, question]
+            _score(events, event, index, inside, sample, most, scores, listed, own)
+        elif inside[article]:
             day = events.time[event] // DAY
-            if inside[article] and not _observe(index, reader, article, day, sample):
+            if not _observe(index, events.reader[event], article, day, sample):
                 return event
-            continue
-        size, day = 0, -1
-        for past in range(events.start[event], events.start[event + 1]):
-            if size == len(session) or (size and events.past_time[past] // DAY != day):
-                break
-            if inside[events.past_article[past]]:
-                session[size], day = events.past_article[past], events.past_time[past] // DAY
-                size += 1
-        known = reader >= 0 and index.sessions[reader, 1] == day
-        own = index.sessions[reader, 0] if known else -1
-        best, merit = _neighbours(index, session[:size], own, sample, most)
-        for rank, click in enumerate(best):
-            while click >= 0:
-                scores[clicks[click, ARTICLE]] += np.sqrt(merit[rank] / size)
-                click = clicks[click, EARLIER]
-        for place, candidate in enumerate(candidates[question]):
-            out[0, question, place] = scores[candidate] if scores[candidate] > 0 else np.nan
-        for click in best:
-            while click >= 0:
-                scores[clicks[click, ARTICLE]], click = 0, clicks[click, EARLIER]
     return -1

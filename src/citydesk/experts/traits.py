@@ -1,15 +1,31 @@
 """What is known of a reader before a click, as a few whole numbers."""
 
-from citydesk.compiled import inlined
+from enum import auto
+
+from citydesk.compiled import Columns, inlined
 from citydesk.data.arrays import Array
 from citydesk.data.catalogue import LOCAL
 from citydesk.data.tables import HOUR
 from citydesk.stream.events import VISIT_GAP, Articles, Events
 from citydesk.stream.histories import CLICK_DEPTH
 
-# The context columns follow these. A trait that is not known is -1.
-IN_VISIT, GAP, READS, LOCAL_SHARE, FAVOURITE, LAST_CATEGORY, LAST_ARTICLE = range(7)
-LAST_REFERRER, REFERRER_BEFORE, USUAL_REFERRER, TRAITS = range(7, 11)
+
+class Trait(Columns):
+    """One that is not known is -1."""
+
+    IN_VISIT = auto()
+    GAP = auto()
+    READS = auto()
+    LOCAL_SHARE = auto()
+    FAVOURITE = auto()
+    LAST_CATEGORY = auto()
+    LAST_ARTICLE = auto()
+    LAST_REFERRER = auto()
+    REFERRER_BEFORE = auto()
+    USUAL_REFERRER = auto()
+
+
+TRAITS = len(Trait)  # the context columns follow them
 
 
 @inlined
@@ -48,15 +64,13 @@ def fill_traits(
     for back in range(depth):
         scratch[back] = articles.category[events.past_article[first + back]]
         local += articles.locality[events.past_article[first + back]] == LOCAL
-    traits[IN_VISIT], traits[READS] = in_visit, _doublings(events.reads[event], 7)
-    traits[GAP] = 0 if in_visit else 1 + _doublings(gap // (2 * HOUR), 5)
-    traits[LOCAL_SHARE] = 2 * (2 * local + 1) // (depth + 1)
-    traits[FAVOURITE], traits[LAST_CATEGORY] = _commonest(scratch, depth)[0], scratch[0]
-    traits[LAST_ARTICLE], traits[LAST_REFERRER] = (
-        events.past_article[first],
-        events.past_referrer[first],
-    )
-    traits[REFERRER_BEFORE] = events.past_referrer[first + 1] if depth > 1 else -1
+    traits[Trait.IN_VISIT], traits[Trait.READS] = in_visit, _doublings(events.reads[event], 7)
+    traits[Trait.GAP] = 0 if in_visit else 1 + _doublings(gap // (2 * HOUR), 5)
+    traits[Trait.LOCAL_SHARE] = 2 * (2 * local + 1) // (depth + 1)
+    traits[Trait.FAVOURITE], traits[Trait.LAST_CATEGORY] = _commonest(scratch, depth)[0], scratch[0]
+    traits[Trait.LAST_ARTICLE] = events.past_article[first]
+    traits[Trait.LAST_REFERRER] = events.past_referrer[first]
+    traits[Trait.REFERRER_BEFORE] = events.past_referrer[first + 1] if depth > 1 else -1
     alike = 0  # earlier reads that, like this one, opened a visit or went on with one
     for past in range(first, first + depth):
         has_earlier = past + 1 < first + depth
@@ -64,7 +78,7 @@ def fill_traits(
         if went_on == in_visit:
             scratch[alike], alike = events.past_referrer[past], alike + 1
     usual, times = _commonest(scratch, alike)
-    traits[USUAL_REFERRER] = 8 * usual + 7 * times // (alike + 1)
+    traits[Trait.USUAL_REFERRER] = 8 * usual + 7 * times // (alike + 1)
 
 
 @inlined

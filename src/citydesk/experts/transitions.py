@@ -1,10 +1,11 @@
 """What the readers of the same articles are reading now."""
 
 from dataclasses import dataclass
+from enum import auto
 
 import numpy as np
 
-from citydesk.compiled import compiled, inlined
+from citydesk.compiled import Columns, compiled, inlined
 from citydesk.data.arrays import Array
 from citydesk.data.tables import DAY
 from citydesk.experts.pairs import (
@@ -17,7 +18,7 @@ from citydesk.experts.pairs import (
     decay,
     find,
 )
-from citydesk.stream.events import VISIT_GAP, EventBatch, Events
+from citydesk.stream.events import VISIT_GAP, Articles, EventBatch, Events, in_order
 from citydesk.stream.histories import CLICK_DEPTH
 
 OLDEST = 3 * DAY  # of the reads that a click is paired with
@@ -27,27 +28,30 @@ HALF_LIVES = (30.0, 1440.0, 45.0, 360.0, 45.0, 1440.0)
 EVERYONE = -2  # the row of all clicks, against which a lift is measured
 PRIOR = np.float32(1)  # expected clicks that pull a lift towards 1
 
-# The signals, in three groups.
-AFTER_LAST_READ = ("next_fast", "next_slow", "later_fast", "later_slow", "visit_fast", "visit_slow")
-OVER_HISTORY = (
-    "recent_fast",
-    "recent_slow",
-    "all_fast",
-    "all_slow",
-    "this_visit",
-    "strongest",
-    "evidence",
-)
-ABOUT_THE_PAIR = (
-    "next_share_fast",
-    "next_share_slow",
-    "after_last_but_one",
-    "backwards",
-    "still_unread",
-    "leads_on",
-    "last_read_leads_on",
-)
-HISTORY, PAIR = CHANNELS, CHANNELS + len(OVER_HISTORY)  # where the second and the third start
+
+class Follows(Columns):
+    """The lift after the last read, by channel; lifts over the history; and the pair itself."""
+
+    NEXT_FAST = auto()
+    NEXT_SLOW = auto()
+    LATER_FAST = auto()
+    LATER_SLOW = auto()
+    VISIT_FAST = auto()
+    VISIT_SLOW = auto()
+    RECENT_FAST = auto()
+    RECENT_SLOW = auto()
+    ALL_FAST = auto()
+    ALL_SLOW = auto()
+    THIS_VISIT = auto()
+    STRONGEST = auto()
+    EVIDENCE = auto()
+    NEXT_SHARE_FAST = auto()
+    NEXT_SHARE_SLOW = auto()
+    AFTER_LAST_BUT_ONE = auto()
+    BACKWARDS = auto()
+    STILL_UNREAD = auto()
+    LEADS_ON = auto()
+    LAST_READ_LEADS_ON = auto()
 
 
 @dataclass(eq=False)
@@ -57,26 +61,22 @@ class Transitions(PairExpert):
     Both sides fade at the same rate, so that articles of the same hour do not seem related.
     """
 
+    signals = Follows.signals("transitions")
     rows_are_articles = True
 
     def __post_init__(self) -> None:
         self.start_counting(HALF_LIVES)
 
-    @property
-    def signals(self) -> tuple[str, ...]:
-        names = (*AFTER_LAST_READ, *OVER_HISTORY, *ABOUT_THE_PAIR)
-        return tuple(f"transitions:{name}" for name in names)
-
     def replay(self, batch: EventBatch, candidates: Array, out: Array) -> None:
         events = batch.events
         clicks = len(events.time) - len(candidates)
         self.reserve(2 * (min(len(events.past_time), CLICK_DEPTH * clicks) + clicks))
-        _replay(events, self.pairs, candidates, out)
+        _replay(events, batch.articles, self.pairs, candidates, out)
         np.log(out, out=out)
 
 
 @compiled
-def _observe(events: Events, pairs: Pairs, first: int, end: int) -> None:
+def _observe(events: Events, _: Articles, pairs: Pairs, first: int, end: int) -> None:
     counts, weight = pairs.counts, np.empty(CHANNELS, np.float32)
     for event in range(first, end):
         article, time, start = events.article[event], events.time[event], events.start[event]
@@ -112,47 +112,43 @@ def _lift(pairs: Pairs, fade: Array, slot: int, row: int, share: float, channel:
 
 @compiled
 def _over_history(
-    events: Events,
-    pairs: Pairs,
-    event: int,
-    candidates: Array,
-    fade: Array,
-    share: Array,
+    events: Events, pairs: Pairs, event: int, candidates: Array, fade: Array, share: Array,
     out: Array,
-) -> None:
-    """`out` is [OVER_HISTORY, place], all 1 on entry."""
+) -> None:  # fmt: skip
     start, in_visit, later = events.start[event], True, events.time[event]
     depth = min(events.start[event + 1] - start, CLICK_DEPTH)
-    sums, weights = np.zeros((5, len(candidates)), np.float32), np.zeros(5, np.float32)
+    weights = np.zeros(len(out), np.float32)  # of the signals that are weighted means
+    out[Follows.RECENT_FAST.value : Follows.STRONGEST.value] = 0
+    out[Follows.STRONGEST] = out[Follows.EVIDENCE] = 1
     for back in range(depth):
         read = events.past_article[start + back]
         in_visit &= later - events.past_time[start + back] <= VISIT_GAP
         later, row = events.past_time[start + back], find(pairs, read, TOTAL)
         recency = np.float32(0.7) ** back
         for signal, weight in enumerate((recency, recency, PRIOR, PRIOR, np.float32(in_visit))):
-            weights[signal] += weight
-        for place, article in enumerate(candidates):
+            weights[Follows.RECENT_FAST + signal] += weight
+        for at, article in enumerate(candidates):
             slot = find(pairs, read, article)
-            fast = _lift(pairs, fade, slot, row, share[LATER_FAST, place], LATER_FAST)
-            slow = _lift(pairs, fade, slot, row, share[LATER_SLOW, place], LATER_SLOW)
-            sums[0, place] += recency * fast
-            sums[1, place] += recency * slow
-            sums[2, place] += fast
-            sums[3, place] += slow
-            sums[4, place] += slow * np.float32(in_visit)
-            out[5, place] = max(out[5, place], slow)
-            out[6, place] += _count(pairs, fade, slot, LATER_SLOW)
-    for signal in range(5):
-        for place in range(len(candidates)):
-            out[signal, place] = (sums[signal, place] + 0.1) / (weights[signal] + 0.1)
+            fast = _lift(pairs, fade, slot, row, share[LATER_FAST, at], LATER_FAST)
+            slow = _lift(pairs, fade, slot, row, share[LATER_SLOW, at], LATER_SLOW)
+            out[Follows.RECENT_FAST, at] += recency * fast
+            out[Follows.RECENT_SLOW, at] += recency * slow
+            out[Follows.ALL_FAST, at] += fast
+            out[Follows.ALL_SLOW, at] += slow
+            out[Follows.THIS_VISIT, at] += slow * np.float32(in_visit)
+            out[Follows.STRONGEST, at] = max(out[Follows.STRONGEST, at], slow)
+            out[Follows.EVIDENCE, at] += _count(pairs, fade, slot, LATER_SLOW)
+    for signal in range(Follows.RECENT_FAST.value, Follows.STRONGEST.value):
+        for at in range(len(candidates)):
+            out[signal, at] = (out[signal, at] + 0.1) / (weights[signal] + 0.1)
 
 
 @compiled
-def _answer(events: Events, pairs: Pairs, event: int, candidates: Array, out: Array) -> None:
-    """`out` is [signal, place]."""
-    start, places = events.start[event], len(candidates)
+def _score(
+    events: Events, _: Articles, pairs: Pairs, event: int, candidates: Array, out: Array
+) -> None:
     fade, total = np.empty(CHANNELS, np.float32), np.empty(CHANNELS, np.float32)
-    share = np.empty((CHANNELS, places), np.float32)
+    start, share = events.start[event], np.empty((CHANNELS, len(candidates)), np.float32)
     for channel in range(CHANNELS):
         fade[channel] = decay(pairs, channel, events.time[event])
         total[channel] = _count(pairs, fade, find(pairs, EVERYONE, TOTAL), channel) + 1
@@ -162,40 +158,28 @@ def _answer(events: Events, pairs: Pairs, event: int, candidates: Array, out: Ar
     before = events.past_article[start + 1] if depth > 1 else nothing
     last_row, before_row = find(pairs, last, TOTAL), find(pairs, before, TOTAL)
     last_share = _count(pairs, fade, find(pairs, EVERYONE, last), LATER_SLOW) / total[LATER_SLOW]
-    out[HISTORY:PAIR] = 1
-    for place, article in enumerate(candidates):
+    for at, article in enumerate(candidates):
         clicks, row = find(pairs, EVERYONE, article), find(pairs, article, TOTAL)
         slot = find(pairs, last, article)
         for channel in range(CHANNELS):
-            share[channel, place] = _count(pairs, fade, clicks, channel) / total[channel]
-            out[channel, place] = _lift(pairs, fade, slot, last_row, share[channel, place], channel)
+            share[channel, at] = _count(pairs, fade, clicks, channel) / total[channel]
+            out[channel, at] = _lift(pairs, fade, slot, last_row, share[channel, at], channel)
         for channel in (NEXT_FAST, NEXT_SLOW):
-            followers = _count(pairs, fade, last_row, channel)
-            out[PAIR + channel, place] = 0.001 + _count(pairs, fade, slot, channel) / (
-                followers + 3
-            )
+            seen, of = _count(pairs, fade, slot, channel), _count(pairs, fade, last_row, channel)
+            out[Follows.NEXT_SHARE_FAST + channel, at] = 0.001 + seen / (of + 3)
         skip, backwards = find(pairs, before, article), find(pairs, article, last)
-        out[PAIR + 2, place] = _lift(
-            pairs, fade, skip, before_row, share[VISIT_FAST, place], VISIT_FAST
-        )
-        out[PAIR + 3, place] = _lift(pairs, fade, backwards, row, last_share, LATER_SLOW)
+        skipping = _lift(pairs, fade, skip, before_row, share[VISIT_FAST, at], VISIT_FAST)
+        out[Follows.AFTER_LAST_BUT_ONE, at] = skipping
+        out[Follows.BACKWARDS, at] = _lift(pairs, fade, backwards, row, last_share, LATER_SLOW)
         # A story that most of the audience has read is hotter than its clicks suggest.
-        out[PAIR + 4, place] = 1.01 - _count(pairs, fade, row, LATER_FAST) / total[LATER_FAST]
+        have_read = _count(pairs, fade, row, LATER_FAST) / total[LATER_FAST]
+        out[Follows.STILL_UNREAD, at] = 1.01 - have_read
         onward, own = _count(pairs, fade, row, NEXT_SLOW), _count(pairs, fade, clicks, NEXT_SLOW)
-        out[PAIR + 5, place] = (onward + 1) / (own + 3)
-        out[PAIR + 6, place] = _count(pairs, fade, last_row, NEXT_SLOW) + 1
-    _over_history(events, pairs, event, candidates, fade, share, out[HISTORY:PAIR])
+        out[Follows.LEADS_ON, at] = (onward + 1) / (own + 3)
+        out[Follows.LAST_READ_LEADS_ON, at] = _count(pairs, fade, last_row, NEXT_SLOW) + 1
+    _over_history(events, pairs, event, candidates, fade, share, out)
 
 
 @compiled
-def _replay(events: Events, pairs: Pairs, candidates: Array, out: Array) -> None:
-    observed, answer = np.int64(0), np.empty((len(out), candidates.shape[1]), np.float32)
-    for event, question in enumerate(events.question):
-        if question >= 0:
-            _observe(events, pairs, observed, event)
-            _answer(events, pairs, event, candidates[question], answer)
-            for signal in range(len(out)):
-                for place in range(candidates.shape[1]):
-                    out[signal, question, place] = answer[signal, place]
-            observed = event + 1  # type: ignore[assignment]
-    _observe(events, pairs, observed, len(events.time))
+def _replay(events: Events, articles: Articles, pairs: Pairs, listed: Array, out: Array) -> None:
+    in_order(_observe, _score, events, articles, pairs, listed, out)

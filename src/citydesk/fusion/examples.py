@@ -1,7 +1,7 @@
-"""What a fusion learns from: sheets whose candidates hold the article that was clicked."""
+"""What a fusion learns from: features whose candidates hold the article that was clicked."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -13,35 +13,34 @@ from citydesk.fusion.features import Features
 FEWEST_QUESTIONS = 10
 
 
-def solvable(features: Features, targets: Array) -> tuple[Features, Array]:
-    """The questions whose target was retrieved, and its place in each."""
-    questions, places = np.nonzero(features.candidates == targets[:, None])
-    return features.select(questions), places
+@dataclass(frozen=True)
+class TrainingExamples:
+    signals: tuple[str, ...]
+    questions: int  # there are no more than these
+    # Features with their targets, for at most so many questions. A call may replay a whole log.
+    sample: Callable[[int], Iterable[tuple[Features, Array]]]
+
+    @classmethod
+    def of(cls, batches: list[tuple[Features, Array]]) -> "TrainingExamples":
+        """These very questions, however many a fusion asks for."""
+        questions = sum(len(features) for features, _ in batches)
+        return cls(batches[0][0].signals, questions, lambda _: batches)
+
+    def retrieved(self, most: int) -> Iterator[tuple[Features, Array]]:
+        """The sample's questions whose target was retrieved, and its position in each."""
+        count = 0
+        for features, targets in self.sample(most):
+            questions, positions = np.nonzero(features.candidates == targets[:, None])
+            count += len(questions)
+            yield features.select(questions), positions
+        if count < FEWEST_QUESTIONS:
+            raise CitydeskError(
+                f"Only {count} clicks in the fusion window can teach a fusion, and it needs "
+                f"{FEWEST_QUESTIONS}. Use a longer log."
+            )
 
 
-def require_enough(questions: int) -> None:
-    if questions < FEWEST_QUESTIONS:
-        raise CitydeskError(
-            f"Only {questions} clicks in the fusion window can teach a fusion, and it needs "
-            f"{FEWEST_QUESTIONS}. Use a longer log."
-        )
-
-
-def joined(lessons: Iterable[tuple[Features, Array]]) -> tuple[Features, Array]:
-    """Many sheets with their targets -> one features of the solvable questions, with the places."""
-    parts = [solvable(features, targets) for features, targets in lessons]
-    require_enough(sum(len(places) for _, places in parts))
-    sheets, places = zip(*parts, strict=True)
-    rows = {
-        name: np.concatenate(
-            [getattr(features, name) for features in sheets], axis=int(name == "scores")
-        )
-        for name in ("scores", "candidates", "moment", "context")
-    }
-    return replace(sheets[0], **rows), np.concatenate(places)
-
-
-def spread(values: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def mean_and_scale(values: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """Each column's mean, and what scales it to unit variance. NaN is left out."""
     mean = values.nanmean(0).nan_to_num()
     deviation = (values - mean).square().nanmean(0).nan_to_num().sqrt()

@@ -1,17 +1,18 @@
-"""A extractor of experts, and the features of scores that they fill in."""
+"""The experts' scores of each question's candidates: what a fusion is fitted on, and ranks by."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from citydesk.data.arrays import Array
 from citydesk.errors import CitydeskError
 from citydesk.experts.expert import Expert
-from citydesk.experts.taste import describe_moments
+from citydesk.fusion.question_features import question_features
+from citydesk.stream.component import Component
 from citydesk.stream.events import EventBatch
 from citydesk.stream.retrieval import EVERYTHING, Retriever
-from citydesk.stream.stream import Stream
 
 NO_CANDIDATES = np.empty((0, 0), np.int32)
 
@@ -19,10 +20,10 @@ NO_CANDIDATES = np.empty((0, 0), np.int32)
 @dataclass(frozen=True)
 class Features:
     signals: tuple[str, ...]
-    opinions: tuple[str, ...]  # the signals that may be NaN
-    scores: Array  # [signal, question, place]
-    candidates: Array  # [question, place], with -1 in empty places
-    moment: Array  # [question, taste.MOMENT]
+    nullable: tuple[str, ...]  # the signals that may be NaN, for no opinion
+    scores: Array  # [signal, question, position]
+    candidates: Array  # [question, position], padded with -1
+    question: Array  # [question, QuestionFeature]
     context: Array  # [question, context column]
 
     def __len__(self) -> int:
@@ -34,39 +35,59 @@ class Features:
         return self.scores[[self.signals.index(signal) for signal in signals]]
 
     def select(self, questions: Array | slice) -> "Features":
-        return replace(
-            self,
-            scores=self.scores[:, questions],
-            candidates=self.candidates[questions],
-            moment=self.moment[questions],
-            context=self.context[questions],
-        )
+        rows = self.candidates[questions], self.question[questions], self.context[questions]
+        return Features(self.signals, self.nullable, self.scores[:, questions], *rows)
+
+    @staticmethod
+    def concatenate(parts: Sequence["Features"]) -> "Features":
+        rows: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts], int(name == "scores"))
+            for name in ("scores", "candidates", "question", "context")
+        }
+        return replace(parts[0], **rows)
 
 
 class FeatureExtractor:
-    """The one scoring path: training, evaluation and serving all get their sheets here."""
+    """The one scoring path: training, evaluation and serving all get their features here."""
 
-    def __init__(self, retriever: Retriever | None, experts: Sequence[Expert]) -> None:
-        self.retriever = retriever
-        self.experts = list(experts)
+    def __init__(
+        self,
+        retriever: Retriever | None,
+        experts: Sequence[Expert],
+        context: tuple[str, ...] | None = None,  # the columns that it reads; by default, all
+    ) -> None:
+        self.retriever, self.experts, self.context = retriever, list(experts), context
         self.signals = tuple(signal for expert in experts for signal in expert.signals)
         if len(set(self.signals)) < len(self.signals):
             twice = max(self.signals, key=self.signals.count)
             raise CitydeskError(f"Two experts give the signal {twice}. Rename one of them.")
-        self.opinions = tuple(s for expert in experts if expert.abstains for s in expert.signals)
+        self.nullable = tuple(s for expert in experts if expert.abstains for s in expert.signals)
+        self.holds_readers = any(expert.holds_readers for expert in experts)
         self._ends = np.cumsum([len(expert.signals) for expert in experts]).tolist()
 
+    @property
+    def components(self) -> list[Component]:
+        return [self.retriever, *self.experts] if self.retriever else [*self.experts]
+
+    @classmethod
+    def of(
+        cls, components: Sequence[Component], context: tuple[str, ...] | None
+    ) -> "FeatureExtractor":
+        retriever = next((one for one in components if isinstance(one, Retriever)), None)
+        return cls(retriever, [one for one in components if isinstance(one, Expert)], context)
+
     def fresh(self) -> "FeatureExtractor":
-        retriever = self.retriever and self.retriever.fresh()
-        return FeatureExtractor(retriever, [expert.fresh() for expert in self.experts])
+        return self.of([component.fresh() for component in self.components], self.context)
 
     def only(self, signals: Sequence[str]) -> "FeatureExtractor":
         """The experts behind these signals, with the state that they have."""
         needed = [expert for expert in self.experts if set(expert.signals) & set(signals)]
-        return FeatureExtractor(self.retriever, needed)
+        return FeatureExtractor(self.retriever, needed, self.context)
 
     def replay(self, batch: EventBatch, allowed: Array = EVERYTHING, wanted: int = 0) -> Features:
         """Learn from the batch's clicks, and score what is retrieved for its questions."""
+        if self.context is not None:
+            batch = batch.with_context(self.context)
         if self.retriever is None or batch.restoring:
             return self.score(batch, NO_CANDIDATES)
         return self.score(batch, self.retriever.replay(batch, allowed, wanted))
@@ -79,14 +100,9 @@ class FeatureExtractor:
         for expert, start, end in zip(self.experts, [0, *self._ends], self._ends, strict=False):
             if batch.new_day:
                 expert.turn_day(batch.new_day)
+            if batch.replacing and expert.holds_readers:
+                expert.__dict__ = expert.fresh().__dict__  # in place, since rankers share it
             if expert.holds_readers or not batch.restoring:
                 expert.replay(batch, candidates, scores[start:end])
-        context = batch.events.context[batch.asked]
-        moment = describe_moments(batch)
-        return Features(self.signals, self.opinions, scores, candidates, moment, context)
-
-    def reread(self, stream: Stream) -> None:
-        """Rebuild what is made of readers, after some of their reads were dropped."""
-        if any(expert.holds_readers for expert in self.experts):
-            self.experts = [e.fresh() if e.holds_readers else e for e in self.experts]
-            self.replay(stream.remembered())
+        own = question_features(batch), batch.events.context[batch.asked]
+        return Features(self.signals, self.nullable, scores, candidates, *own)

@@ -1,22 +1,37 @@
 """The protocol of a fusion, and the two that learn nothing."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from citydesk.data.arrays import Array
+from citydesk.fusion.examples import TrainingExamples
 from citydesk.fusion.features import Features
 from citydesk.stream.component import Component
+
+
+class Training(NamedTuple):
+    settings: Any = None  # the fusion's own section of params.yaml
+    seed: int = 0
+    device: str = "cpu"
+    on_epoch: Callable[[float], None] = lambda loss: None
 
 
 @dataclass(eq=False)
 class Fusion(Component, ABC):
     signals: tuple[str, ...]  # those of the features that it reads
 
+    @classmethod
+    def fit(cls, examples: TrainingExamples, training: Training) -> Self:
+        """One that learns overrides this."""
+        return cls(examples.signals)
+
     @abstractmethod
     def score(self, features: Features) -> Array:
-        """[question, place], higher is better. NaN is a candidate that it cannot score."""
+        """[question, position], higher is better. NaN is a candidate that it cannot score."""
 
     def trust(self, features: Features) -> dict[str, Array]:
         """By question, the weight that it gives each expert, where that varies."""
@@ -33,7 +48,7 @@ class SingleSignal(Fusion):
 
 @dataclass(eq=False)
 class MeanRank(Fusion):
-    """The mean of a candidate's ranks. An expert with no opinion gives it the last place."""
+    """The mean of a candidate's ranks. An expert with no opinion gives it the last rank."""
 
     def score(self, features: Features) -> Array:
         listed = features.candidates >= 0
@@ -46,11 +61,11 @@ class MeanRank(Fusion):
 
 
 def _ranks(scores: Array) -> Array:
-    """From 1, along each row. Equal scores share the worst of their places."""
+    """From 1, along each row. Equal scores share the worst of their ranks."""
     order = np.argsort(-scores, axis=1)
-    ordered, places = np.take_along_axis(scores, order, 1), scores.shape[1]
+    ordered, size = np.take_along_axis(scores, order, 1), scores.shape[1]
     ends_run = np.append(ordered[:, 1:] != ordered[:, :-1], np.ones((len(scores), 1), bool), 1)
-    worst = np.where(ends_run, np.arange(1, places + 1), places)
+    worst = np.where(ends_run, np.arange(1, size + 1), size)
     ranks = np.empty_like(order)
     np.put_along_axis(ranks, order, np.minimum.accumulate(worst[:, ::-1], 1)[:, ::-1], 1)
     return ranks

@@ -1,116 +1,100 @@
-"""The gated ranker. Q is the questions, C their candidates, S the signals, W the width."""
+"""The gated ranker, fitted with a softmax over the very candidates that serving retrieves."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import torch
-from torch import Tensor, nn
 from torch.nn import functional as F
 
 from citydesk import networks
 from citydesk.data.arrays import Array
-from citydesk.experts.taste import MOMENT
+from citydesk.experts.popularity import SHARES
+from citydesk.fusion.examples import TrainingExamples, mean_and_scale
 from citydesk.fusion.features import Features
-from citydesk.fusion.fusion import Fusion
+from citydesk.fusion.fusion import Fusion, Training
+from citydesk.fusion.gated_inputs import STEP, PackedExamples, network_inputs, pack
+from citydesk.fusion.gated_network import UNLISTED, GatedNetwork
+from citydesk.fusion.settings import GatedSettings
 
-CONTEXT_VALUES = 509  # context values share this many vectors
-LIMIT = 6.0  # in standard deviations
-UNLISTED = -1e4
-
-
-def network_inputs(features: Features, signals: tuple[str, ...], places: int) -> Tensor:
-    """[S + opinions, Q, C]. An opinion becomes its lead over the list's mean, and a mask."""
-    scores = features.columns(signals)
-    opinions = [row for row, signal in enumerate(signals) if signal in features.opinions]
-    if not opinions:
-        return torch.from_numpy(scores)
-    raw = scores[opinions]
-    known = (raw == raw) & (features.candidates >= 0)
-    tamed = np.arcsinh(np.where(known, raw, 0) / 2)
-    usual = np.s_[:, :, :places]
-    mean = tamed[usual].sum(2, keepdims=True) / known[usual].sum(2, keepdims=True).clip(1)
-    both = np.concatenate([scores, known], dtype=np.float32)
-    both[opinions] = (tamed - mean) * known
-    return torch.from_numpy(both)
-
-
-class Network(nn.Module):
-    mean: Tensor
-    scale: Tensor
-    moment_mean: Tensor
-    moment_scale: Tensor
-
-    def __init__(self, inputs: int, width: int) -> None:
-        super().__init__()
-        for name, size in (("", inputs), ("moment_", len(MOMENT))):
-            self.register_buffer(f"{name}mean", torch.zeros(size))
-            self.register_buffer(f"{name}scale", torch.ones(size))
-        self.context = nn.Parameter(torch.zeros(CONTEXT_VALUES, width))
-        self.moment = nn.Linear(len(MOMENT), width)
-        self.gate = nn.Linear(width, inputs)
-        self.first = nn.Linear(inputs, width, bias=False)
-        self.first_moment = nn.Linear(width, width)
-        self.attention = nn.Linear(width, 1, bias=False)
-        self.second = nn.Linear(width, width, bias=False)
-        self.summary = nn.Linear(3 * width, width)
-        self.last = nn.Linear(width, width)
-        nn.init.zeros_(self.gate.weight)
-        nn.init.zeros_(self.gate.bias)
-
-    def standardised(self, raw: Tensor) -> Tensor:
-        """[inputs, Q, C] -> [Q, C, inputs]"""
-        x = (raw - self.mean[:, None, None]).mul_(self.scale[:, None, None]).clamp_(-LIMIT, LIMIT)
-        return x.permute(1, 2, 0)
-
-    def situation(self, moment: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
-        """The reader and the moment as [Q, W], and how far to trust each input, from 0 to 2."""
-        moment = ((moment - self.moment_mean) * self.moment_scale).clamp_(-LIMIT, LIMIT)
-        where = F.embedding(context % CONTEXT_VALUES, self.context).sum(1)
-        situation = (self.moment(moment) + where).relu_()
-        return situation, 2 * self.gate(situation).sigmoid()
-
-    def forward(
-        self, x: Tensor, listed: Tensor, moment: Tensor, context: Tensor, places: int
-    ) -> Tensor:
-        """[Q, C, inputs] -> [Q, C]. Candidates past the usual `places` sway no other's score."""
-        situation, trust = self.situation(moment, context)
-        hidden = self.first(x * trust[:, None]).add_(self.first_moment(situation)[:, None]).relu_()
-        # Each candidate is judged beside the list's average and its front runners.
-        direct = self.attention(hidden)[..., 0]
-        padding = (~listed[:, :places]) * UNLISTED
-        views = torch.stack([padding, padding + direct[:, :places]], 1).softmax(2)  # [Q, 2, C]
-        summary = torch.cat([(views @ hidden[:, :places]).flatten(1), situation], 1)
-        hidden = self.second(hidden).add_(self.summary(summary)[:, None]).relu_()
-        return direct + (hidden @ self.last(situation)[:, :, None])[..., 0]
+FEWEST_STEPS = 300
 
 
 @dataclass(eq=False)
 class Gated(Fusion):
-    places: int  # the candidates of a usual request
+    size: int  # the candidates of a usual request
     most_read: str | None = None  # the signal that tells which story is trending most
     head_start: float = 0.0
 
     def __post_init__(self) -> None:
         width, inputs = self.weights["first.weight"].shape
-        self.network = networks.ready_to_score(lambda: Network(inputs, width), self.weights)
+        self.network = networks.ready_to_score(lambda: GatedNetwork(inputs, width), self.weights)
 
     @torch.inference_mode()
     def score(self, features: Features) -> Array:
-        x = self.network.standardised(network_inputs(features, self.signals, self.places))
-        rest = map(torch.from_numpy, (features.candidates >= 0, features.moment, features.context))
-        scores = self.network(x, *rest, self.places).numpy()
+        listed = features.candidates >= 0
+        x = self.network.standardised(network_inputs(features, self.signals, self.size))
+        rest = map(torch.from_numpy, (listed, features.question, features.context))
+        scores = self.network(x, *rest, self.size).numpy()
         if self.most_read:
             # Otherwise a story that everyone wants loses first place to every narrow favourite.
-            usual = np.s_[:, : self.places]
-            share = features.scores[features.signals.index(self.most_read)][usual]
-            share = np.where(features.candidates[usual] >= 0, share, -np.inf)
-            scores[np.arange(len(scores)), share.argmax(1)] += self.head_start
+            share = np.where(
+                listed, features.scores[features.signals.index(self.most_read)], -np.inf
+            )
+            scores[np.arange(len(scores)), share[:, : self.size].argmax(1)] += self.head_start
         return scores
 
     @torch.inference_mode()
     def trust(self, features: Features) -> dict[str, Array]:
-        _, trust = self.network.situation(
-            *map(torch.from_numpy, (features.moment, features.context))
+        known = map(torch.from_numpy, (features.question, features.context))
+        named = zip(self.signals, self.network.situation(*known)[1].numpy().T, strict=False)
+        return {signal: weight for signal, weight in named if signal in features.nullable}
+
+    @classmethod
+    def fit(cls, examples: TrainingExamples, training: Training) -> Self:
+        settings: GatedSettings = training.settings
+        packed, mean, scale = pack(
+            examples.retrieved(settings.questions), min(settings.questions, examples.questions)
         )
-        named = zip(self.signals, trust.numpy().T, strict=False)
-        return {signal: weight for signal, weight in named if signal in features.opinions}
+        with networks.seeded(training.seed):
+            network = GatedNetwork(len(mean), settings.width)
+        network.mean, network.scale = mean, scale
+        network.question_mean, network.question_scale = mean_and_scale(packed.question)
+        _train(network, packed, training)
+        fields = packed.x.shape[1], _most_read(examples.signals, packed), settings.head_start
+        return cls(examples.signals, *fields, weights=networks.weights_of(network))
+
+
+def _train(network: GatedNetwork, packed: PackedExamples, training: Training) -> None:
+    device, random = networks.pick_device(training.device), np.random.default_rng(training.seed)
+    settings, (questions, size, _) = training.settings, packed.x.shape
+    batch = max(1, min(settings.batch, questions * settings.epochs // FEWEST_STEPS))
+    batches, tensors = questions // batch, [tensor.to(device) for tensor in packed]
+    step = networks.optimiser(
+        network.to(device), settings.epochs * batches, settings.learning_rate, settings.weight_decay
+    )
+    for _ in range(settings.epochs):
+        total = torch.zeros((), device=device)
+        order = random.permutation(questions)[: batches * batch].reshape(batches, batch)
+        for rows in torch.as_tensor(order, device=device):
+            x, listed, question, context, target = (t.index_select(0, rows) for t in tensors)
+            with networks.mixed_precision(device):
+                fast = torch.is_autocast_enabled(device.type)
+                x = x.to(torch.bfloat16 if fast else torch.float32).mul_(STEP)
+                scores = network(x, listed, question, context, size)
+            loss = F.cross_entropy(scores.float().masked_fill(~listed, UNLISTED), target)
+            step(loss)
+            total += loss.detach()
+        training.on_epoch(float(total) / batches)
+
+
+def _most_read(signals: tuple[str, ...], packed: PackedExamples) -> str | None:
+    """Of the shares of clicks at each half-life, the one whose leader is clicked most often."""
+    some = np.s_[:: 1 + len(packed.x) // 20_000]
+
+    def hits(signal: str) -> int:
+        share = packed.x[some, :, signals.index(signal)]
+        leader = share.masked_fill(~packed.listed[some], -128).argmax(1)
+        return int((leader == packed.target[some]).sum())
+
+    return max((signal for signal in signals if signal in SHARES), key=hits, default=None)

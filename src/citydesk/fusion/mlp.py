@@ -1,7 +1,7 @@
 """The 2025 paper's fusion: two layers over the experts' scores, trained as a classifier."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import torch
@@ -10,9 +10,9 @@ from torch.nn import functional as F
 
 from citydesk import networks
 from citydesk.data.arrays import Array
-from citydesk.fusion.examples import spread
+from citydesk.fusion.examples import TrainingExamples, mean_and_scale
 from citydesk.fusion.features import Features
-from citydesk.fusion.fusion import Fusion
+from citydesk.fusion.fusion import Fusion, Training
 from citydesk.fusion.settings import MLPSettings
 
 BATCH, FEWEST_STEPS = 128, 400
@@ -20,7 +20,7 @@ SAMPLE = 2000  # questions from which the scores' means and scales are taken
 NO_OPINION = -3.0  # in standard deviations: far down that expert's scale
 
 
-class Network(nn.Module):
+class MLPNetwork(nn.Module):
     mean: Tensor
     scale: Tensor
 
@@ -41,46 +41,40 @@ class MLP(Fusion):
 
     def __post_init__(self) -> None:
         self.network = networks.ready_to_score(
-            lambda: Network(len(self.signals), self.width), self.weights
+            lambda: MLPNetwork(len(self.signals), self.width), self.weights
         )
 
     @torch.inference_mode()
     def score(self, features: Features) -> Array:
-        return self.network(
-            torch.from_numpy(features.columns(self.signals)).permute(1, 2, 0)
-        ).numpy()
+        scores = torch.from_numpy(features.columns(self.signals))
+        return self.network(scores.permute(1, 2, 0)).numpy()
 
-
-def fit_mlp(
-    features: Features,
-    places: Array,
-    signals: tuple[str, ...],
-    settings: MLPSettings,
-    seed: int = 0,
-    on_epoch: Callable[[float], None] = lambda loss: None,
-    device: str = "cpu",
-) -> MLP:
-    """On what `lessons.joined` gives. Negatives are drawn from each question's candidates."""
-    hardware, random = networks.pick_device(device), np.random.default_rng(seed)
-    scores = torch.from_numpy(features.columns(signals)).permute(1, 2, 0)
-    listed = features.candidates >= 0
-    listed_first, rivals = np.argsort(~listed, axis=1, kind="stable"), listed.sum(1, keepdims=True)
-    with networks.seeded(seed):
-        network = Network(len(signals), settings.width)
-    sample = slice(None, None, 1 + len(features) // SAMPLE)  # an expert may be silent at first
-    network.mean, network.scale = spread(scores[sample][torch.from_numpy(listed[sample])])
-    network.to(hardware)
-    batches = max(-(-len(features) // BATCH), min(FEWEST_STEPS // settings.epochs, len(features)))
-    descent = networks.Descent(network, settings.epochs * batches, settings.learning_rate, 0.01)
-    for _ in range(settings.epochs):
-        total = 0.0
-        for rows in np.array_split(random.permutation(len(features)), batches):
-            drawn = random.integers(rivals[rows], size=(len(rows), settings.negatives))
-            chosen = np.column_stack([places[rows], listed_first[rows[:, None], drawn]])
-            clicked = torch.from_numpy(chosen == chosen[:, :1]).to(hardware, torch.float32)
-            logits = network(scores[rows[:, None], chosen].to(hardware))
-            loss = F.binary_cross_entropy_with_logits(logits, clicked)
-            descent.step(loss)
-            total += loss.item()
-        on_epoch(total / batches)
-    return MLP(signals, settings.width, weights=networks.weights_of(network))
+    @classmethod
+    def fit(cls, examples: TrainingExamples, training: Training) -> Self:
+        """Negatives are drawn from each question's candidates."""
+        settings: MLPSettings = training.settings
+        device, random = networks.pick_device(training.device), np.random.default_rng(training.seed)
+        parts, positions = zip(*examples.retrieved(settings.questions), strict=True)
+        features, targets = Features.concatenate(parts), np.concatenate(positions)
+        scores = torch.from_numpy(features.columns(examples.signals)).permute(1, 2, 0)
+        listed, count = features.candidates >= 0, len(features)
+        listed_first, sizes = np.argsort(~listed, axis=1, kind="stable"), listed.sum(1)[:, None]
+        with networks.seeded(training.seed):
+            network = MLPNetwork(len(examples.signals), settings.width)
+        some = slice(None, None, 1 + count // SAMPLE)  # an expert may be silent at first
+        network.mean, network.scale = mean_and_scale(scores[some][torch.from_numpy(listed[some])])
+        network.to(device)
+        batches = max(-(-count // BATCH), min(FEWEST_STEPS // settings.epochs, count))
+        step = networks.optimiser(network, settings.epochs * batches, settings.learning_rate, 0.01)
+        for _ in range(settings.epochs):
+            total = 0.0
+            for rows in np.array_split(random.permutation(count), batches):
+                drawn = random.integers(sizes[rows], size=(len(rows), settings.negatives))
+                chosen = np.column_stack([targets[rows], listed_first[rows[:, None], drawn]])
+                clicked = torch.from_numpy(chosen == chosen[:, :1]).to(device, torch.float32)
+                logits = network(scores[rows[:, None], chosen].to(device))
+                loss = F.binary_cross_entropy_with_logits(logits, clicked)
+                step(loss)
+                total += loss.item()
+            training.on_epoch(total / batches)
+        return cls(examples.signals, settings.width, weights=networks.weights_of(network))

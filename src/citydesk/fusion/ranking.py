@@ -1,24 +1,14 @@
 """From scores to a list."""
 
 import numpy as np
-import pandas as pd
-from pandas.api.internals import create_dataframe_from_blocks
 
 from citydesk.data.arrays import Array
 
 Ranking = tuple[Array, Array]  # articles, best first, and their scores
-TEXT = pd.api.types.pandas_dtype("str")
-COLUMNS = pd.Index(["article_id", "score"])
-
-
-def as_frame(ids: pd.api.extensions.ExtensionArray, scores: Array) -> pd.DataFrame:
-    """The usual constructor would take a tenth of an answer's time."""
-    blocks = [(ids, np.array([0])), (scores[None], np.array([1]))]
-    return create_dataframe_from_blocks(blocks, pd.RangeIndex(len(ids)), COLUMNS.view())
 
 
 def best_first(scores: Array, listed: Array) -> Array:
-    """Each row's places in order. Ties, and the unscored, keep the order of retrieval."""
+    """Each row's positions in order. Ties, and the unscored, keep the order of retrieval."""
     key = np.where(listed, np.fmin(-scores, np.float32(1e30)), np.inf)
     return key.argsort(axis=-1, kind="stable")
 

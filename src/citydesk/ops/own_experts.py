@@ -1,3 +1,3 @@
-from citydesk.project.own_experts import open_bundle
+from citydesk.tracking.loading import open_bundle
 
 __all__ = ["open_bundle"]

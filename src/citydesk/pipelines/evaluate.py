@@ -1,77 +1,55 @@
-"""Replay every model live, and bundle the best as it was evaluated."""
+"""Replay every model, and bundle the best as it was evaluated."""
 
 import json
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from citydesk.compute import parallel
 from citydesk.data.spreadsheet import write_csv
-from citydesk.evaluation.holdout import Contest, Heat, live_heat, paper_heat
+from citydesk.evaluation.holdout import Holdout, beside_experts, beside_trending, replay_job
 from citydesk.evaluation.leaderboard import BASELINE, PROTOCOL, leaderboard, slices
-from citydesk.fusion.features import FeatureExtractor
-from citydesk.fusion.fusion import Fusion
+from citydesk.fusion.methods import FUSIONS
 from citydesk.hashing import digest
-from citydesk.pipelines.fusion import extractors
+from citydesk.pipelines.extractors import feature_extractors
 from citydesk.pipelines.inputs import Inputs
 from citydesk.pipelines.stage import run_stage
 from citydesk.project.folder import Project, write_atomically
 from citydesk.project.params import Params
 from citydesk.recommender.bundle import save_bundle
+from citydesk.recommender.ranker import MOST_READ, TRENDING
+from citydesk.recommender.recommender import Recommender
 from citydesk.recommender.storage import load_components
 from citydesk.tracking.records import PARENT, Record, write_records
 
 SUMMARY = (
-    "mrr_at_10",
-    "mrr_ratio",
-    "hr_at_10",
-    "ndcg_at_10",
-    "retrieved",
-    "coverage",
-    "local_share",
-)
-
-
-@dataclass(frozen=True)
-class Job:
-    heat: Callable[[Contest, FeatureExtractor, dict[str, Fusion]], Heat]
-    extractor: FeatureExtractor
-    fusions: dict[str, Fusion]
-
-
-def play(contest: Contest, job: Job) -> Heat:
-    return job.heat(contest, job.extractor.fresh(), job.fusions)
+    "mrr_at_10", "mrr_ratio", "hr_at_10", "ndcg_at_10", "retrieved", "coverage", "local_share",
+)  # fmt: skip
 
 
 def run(project: Project, params: Params) -> None:
-    inputs = Inputs.read(project, params)
-    data_hash = digest(project.clicks, project.articles)
-    contest = Contest.of(
+    inputs, data_hash = Inputs.read(project, params), digest(project.clicks, project.articles)
+    holdout = Holdout.of(
         inputs.log, inputs.windows, params.evaluation.questions, params.seed, data_hash
     )
-    parts, manifest = load_components(project.fusions)
-    fusions = dict(zip(manifest["names"], parts, strict=True))
-    live, papers = extractors(project, inputs)
-    theirs = {name: fusion for name, fusion in fusions.items() if name != "gated"}
-    jobs = [Job(live_heat, live, {"gated": fusions["gated"]}), Job(paper_heat, papers, theirs)]
-    ours, paper = parallel.run_jobs(
-        play, contest, jobs, params.compute, costs=[1, 1], title="Replaying"
-    )
-    answers, models = ours.answers | paper.answers, ours.models | paper.models
-    chosen = {
-        "best": contest.best(answers, fusions),
-        "paper": next(iter(paper.models)),
-        BASELINE: BASELINE,
-    }
+    fitted, manifest = load_components(project.fusions)
+    fusions = dict(zip(manifest["names"], fitted, strict=True))
+    papers = {name: fusion for name, fusion in fusions.items() if FUSIONS[name].family}
+    others = {name: fusion for name, fusion in fusions.items() if name not in papers}
+    live, by_segment = feature_extractors(project, inputs)
+    jobs = [(beside_trending, live, others), (beside_experts, by_segment, papers)]
+    ours, paper = parallel.run_jobs(replay_job, holdout, jobs, params.compute, title="Replaying")
+    answers, rankers = ours.answers | paper.answers, ours.rankers | paper.rankers
+    chosen = {"best": holdout.best(answers, fusions), "paper": holdout.best(answers, papers)}
+    chosen[BASELINE] = BASELINE
     for role, name in chosen.items():
-        save_bundle(models[name], project.bundles / role)
+        bundled = {one: rankers[one] for one in (name, TRENDING, MOST_READ)}
+        save_bundle(Recommender(ours.stream, bundled), project.bundles / role)
 
-    board = leaderboard(inputs.log, inputs.windows, contest.questions, answers)
+    board = leaderboard(inputs.log, inputs.windows, holdout.questions, answers)
     board.insert(1, "kind", [_kind(name, name in fusions) for name in board["model"]])
     board = board.sort_values(["window", "mrr_at_10"], ascending=False, kind="stable")
-    by_slice = slices(contest.questions, {name: answers[name] for name in (*fusions, BASELINE)})
+    by_slice = slices(holdout.questions, {name: answers[name] for name in (*fusions, BASELINE)})
     segments = load_components(project.experts)[1]["segments"]
     insights = {**chosen, "segments": segments, **ours.insights, **paper.insights}
     write_atomically(project.insights, json.dumps(insights, indent=1))
@@ -109,6 +87,4 @@ def _records(project: Project, board: pd.DataFrame, insights: dict[str, Any]) ->
 
 
 if __name__ == "__main__":
-    from citydesk.pipelines import evaluate  # under its own name, where workers find `play`
-
-    run_stage(evaluate.run)
+    run_stage(run)

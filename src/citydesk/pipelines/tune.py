@@ -1,4 +1,4 @@
-"""Search for the settings of SASRec, with NDCG@10 in replay of the fusion window."""
+"""Search for the settings of SASRec, with NDCG@10 in a replay of the fusion window."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

@@ -5,53 +5,33 @@ import traceback
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING
 
+import numpy as np
+
+from citydesk.data.arrays import Array
 from citydesk.errors import CitydeskError
+from citydesk.experts.expert import Expert
+from citydesk.fusion.features import FeatureExtractor, Features
 from citydesk.project.folder import Project
-
-if TYPE_CHECKING:
-    from citydesk.data.arrays import Array
-    from citydesk.experts.expert import Expert
-    from citydesk.fusion.features import FeatureExtractor, Features
-    from citydesk.recommender.recommender import Recommender
+from citydesk.stream.component import Component
 
 
-def own_experts(project: Project | None) -> list["Expert"]:
+def own_experts(project: Project | None) -> list[Expert]:
     """Importing the file also lets bundles that hold these experts load."""
     if project is None or not project.own_experts.exists():
         return []
-    from citydesk.experts.expert import Expert
-
     experts = getattr(_import(project.own_experts), "EXPERTS", None)
     if not isinstance(experts, list) or not all(isinstance(one, Expert) for one in experts):
         raise CitydeskError("own_experts.py must set EXPERTS to a list, such as [MyExpert()].")
     return experts
 
 
-def open_bundle(folder: Path) -> "Recommender":
-    """A bundle that may hold a project's own experts. One without them survives a broken file."""
-    from citydesk.recommender.bundle import load_bundle
-
-    try:
-        # Only from around the current folder: a bundle from elsewhere must never bring code.
-        own_experts(Project.around())
-    except CitydeskError as broken:
-        try:
-            return load_bundle(folder)
-        except CitydeskError:
-            raise broken from None
-    return load_bundle(folder)
-
-
 def checked(
-    lessons: Iterable[tuple["Features", "Array"]], extractor: "FeatureExtractor"
-) -> Iterator[tuple["Features", "Array"]]:
-    """The same lessons, unless an own expert gives a score that would silence it in training."""
-    import numpy as np
-
+    examples: Iterable[tuple[Features, Array]], extractor: FeatureExtractor
+) -> Iterator[tuple[Features, Array]]:
+    """The same examples, unless an own expert gives a score that would silence it in training."""
     own = [expert for expert in extractor.experts if type(expert).__module__ == "own_experts"]
-    for features, targets in lessons:
+    for features, targets in examples:
         for expert in own:
             scores = features.columns(tuple(expert.signals))[:, features.candidates >= 0]
             bad = scores[np.isinf(scores) if expert.abstains else ~np.isfinite(scores)]
@@ -64,18 +44,12 @@ def checked(
 
 
 def _import(file: Path) -> ModuleType:
-    from citydesk.recommender import kinds  # noqa: F401  (registers citydesk's own parts)
-    from citydesk.stream.component import Component
-
-    before = dict(Component.kinds)
+    before = {name: kind for name, kind in Component.kinds.items() if kind.__module__ == file.stem}
     module = sys.modules[file.stem] = ModuleType(file.stem)
     module.__file__ = str(file)
     try:
         # From its source each time: a cached copy can miss an edit made within the same second.
         exec(compile(file.read_bytes(), file, "exec"), vars(module))
-        for name, kind in before.items():
-            if Component.kinds[name] is not kind and kind.__module__.startswith("citydesk."):
-                raise NameError(f"citydesk has a class {name} too, so yours needs another name")
     except Exception as error:
         Component.kinds.update(before)
         frames = traceback.extract_tb(error.__traceback__)

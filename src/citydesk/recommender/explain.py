@@ -14,13 +14,13 @@ def sources(features: Features) -> dict[str, list[int]]:
     """The rows by source: each expert with an opinion, and each family of live signals."""
     groups: dict[str, list[int]] = {}
     for row, signal in enumerate(features.signals):
-        source = signal if signal in features.opinions else signal.split(":")[0]
+        source = signal if signal in features.nullable else signal.split(":")[0]
         groups.setdefault(source, []).append(row)
     return groups
 
 
 def contributions(fusion: Fusion, features: Features, groups: list[list[int]]) -> Array:
-    """[group, question, place]: the score, less the score with the group at the list's mean."""
+    """[group, question, position]: the score, less the score with the group at the list's mean."""
     known = (features.candidates >= 0) & ~np.isnan(features.scores)
     mean = np.where(known, features.scores, 0).sum(2) / known.sum(2).clip(1)
     ordinary, score, drops = (
@@ -37,10 +37,10 @@ def contributions(fusion: Fusion, features: Features, groups: list[list[int]]) -
 
 def explain(fusion: Fusion, features: Features, articles: Array) -> pd.DataFrame:
     """For one question's listed articles: each source's share, the gate, and the chief signals."""
-    places = (features.candidates[0] == articles[:, None]).argmax(1)
+    positions = (features.candidates[0] == articles[:, None]).argmax(1)
     groups = sources(features)
     singles = [[row] for row in range(len(features.signals))]
-    drops = contributions(fusion, features, [*groups.values(), *singles])[:, 0, places]
+    drops = contributions(fusion, features, [*groups.values(), *singles])[:, 0, positions]
     by_source, by_signal = drops[: len(groups)], drops[len(groups) :].T
     why = [
         ", ".join(f"{features.signals[row]} {own[row]:+.2f}" for row in np.argsort(-own)[:REASONS])

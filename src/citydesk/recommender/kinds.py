@@ -5,29 +5,19 @@ from dataclasses import replace
 
 from citydesk.experts.audiences import Audiences
 from citydesk.experts.expert import Expert
+from citydesk.experts.exposure import Exposure
 from citydesk.experts.popularity import Popularity
 from citydesk.experts.rules import SessionRules
 from citydesk.experts.sasrec.expert import SASRec
 from citydesk.experts.sknn import SKNN
 from citydesk.experts.taste import Taste
-from citydesk.experts.timing import Exposure, Timing
+from citydesk.experts.timing import Timing
 from citydesk.experts.transitions import Transitions
-from citydesk.experts.trending import Trending
+from citydesk.experts.trending import Recency, Trending
 from citydesk.experts.vectors import LiveVectors
-from citydesk.fusion.fusion import MeanRank, SingleSignal
-from citydesk.fusion.gated import Gated
-from citydesk.fusion.mlp import MLP
+from citydesk.fusion.methods import FUSIONS
 
-__all__ = [
-    "MLP",
-    "SKNN",
-    "Gated",
-    "MeanRank",
-    "SessionRules",
-    "SingleSignal",
-    "Trending",
-    "live_experts",
-]
+__all__ = ["FUSIONS", "SKNN", "Recency", "SessionRules", "Trending", "live_experts"]
 
 
 def live_experts(

@@ -1,6 +1,6 @@
-"""A trained model with its live state: what `citydesk.load` returns."""
+"""Rankers with their live state: what `citydesk.load` returns."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from typing import TypeAlias
@@ -14,45 +14,54 @@ from citydesk.data.catalogue import Catalogue
 from citydesk.data.context import context_code
 from citydesk.data.log import Log, require_complete
 from citydesk.data.tables import NEVER, as_text
-from citydesk.data.vocabulary import Vocabulary
 from citydesk.editorial.editorial import Editorial, EditorialFile
 from citydesk.errors import CitydeskError
-from citydesk.fusion.features import FeatureExtractor, Features
-from citydesk.fusion.fusion import Fusion
-from citydesk.fusion.ranking import TEXT, Ranking, as_frame, ranking
+from citydesk.fusion.features import Features
+from citydesk.fusion.ranking import Ranking, ranking
 from citydesk.networks import one_thread
 from citydesk.recommender.explain import explain as explanation
+from citydesk.recommender.ranker import BASELINES, About, Ranker
 from citydesk.recommender.request import Ids, Request, id_list
-from citydesk.settings import Settings
-from citydesk.stream.events import EventBatch
+from citydesk.recommender.state import SharedState
 from citydesk.stream.retrieval import EVERYTHING
-from citydesk.stream.stream import MOST_QUESTIONS, Stream, with_histories
+from citydesk.stream.stream import MOST_QUESTIONS, Stream
 
 Moment: TypeAlias = pd.Timestamp | datetime | str | None
-SHORTLIST = 30  # candidates that a narrow request gets at least, so that ranking has a choice
-
-
-class About(Settings):
-    fusion: str
-    fitted_until: int = -NEVER  # no weight has seen a click from this time on
-    data_hash: str = ""
+FEWEST_CANDIDATES = 30  # of a narrow request, so that ranking has a choice
 
 
 class Recommender:
     """Not thread-safe: call it from one thread at a time."""
 
-    def __init__(
-        self,
-        extractor: FeatureExtractor,
-        fusion: Fusion,
-        stream: Stream,
-        context: tuple[str, ...],
-        about: About,
-    ) -> None:
-        self.extractor, self.fusion, self.stream = extractor, fusion, stream
-        self.context, self.about = context, about
-        self.readers = Vocabulary()
+    def __init__(self, stream: Stream, rankers: Mapping[str, Ranker]) -> None:
+        """The first ranker answers unless a request names another."""
+        self.stream, self.state = stream, SharedState(stream, rankers)
+        self.default = next(iter(rankers))
         self.editorial: Editorial | EditorialFile | None = None
+        self.load_ranker: Callable[[str], Ranker] | None = None  # by a version's number or alias
+
+    def ranker(self, name: str | None = None) -> Ranker:
+        """A registered version is loaded when it is first asked for."""
+        name = name or self.default
+        if name not in self.state.rankers:
+            if self.load_ranker is None:
+                raise CitydeskError(
+                    f"There is no ranker '{name}'. Use {', '.join(BASELINES)}. A registered "
+                    "version needs a model that was loaded in a project, or from a registry."
+                )
+            with self.state.adding(name, self.load_ranker(name)) as backfill:
+                backfill()
+        return self.state.rankers[name]
+
+    @property
+    def about(self) -> About:
+        return self.ranker().about
+
+    @property
+    def context(self) -> tuple[str, ...]:
+        """The columns that the default ranker reads. The stream may keep more, for others."""
+        own = self.ranker().extractor.context
+        return self.stream.context if own is None else own
 
     @property
     def catalogue(self) -> Catalogue:
@@ -68,12 +77,13 @@ class Recommender:
 
     @property
     def reader_ids(self) -> list[str]:
-        return [name for name in self.readers.names if name]
+        return [name for name in self.stream.readers.names if name]
 
     def fresh(self) -> "Recommender":
         """The same weights and articles, before any click."""
-        stream = Stream(self.catalogue.unobserved())
-        return Recommender(self.extractor.fresh(), self.fusion, stream, self.context, self.about)
+        names = dict.fromkeys([self.default, *self.state.rankers])
+        stream = Stream(self.catalogue.unobserved(), self.stream.context)
+        return Recommender(stream, {name: self.state.rankers[name].fresh() for name in names})
 
     def add_articles(self, articles: pd.DataFrame) -> None:
         """A known id is updated. Columns that are left out stay as they were."""
@@ -86,17 +96,13 @@ class Recommender:
 
     def forget(self, reader_ids: object) -> None:
         """Erase one reader's history, or several. Their clicks stay in the nameless counts."""
-        codes = self.readers.find(id_list(reader_ids))
-        known = codes[codes >= 0].tolist()
-        for reader in known:
-            self.stream.reads.erase(reader)
-        if known:
-            self.readers.release(known)
-            self.extractor.reread(self.stream)
+        self.stream.forget(id_list(reader_ids), self.state.consumers)
 
     def observe(self, clicks: pd.DataFrame) -> None:
         """Take in clicks: reader_id, article_id, time, and any context columns."""
-        self._observe(Log.encode(clicks, self.catalogue, self.readers, self.context))
+        stream = self.stream
+        log = Log.encode(clicks, self.catalogue, stream.readers, stream.context)
+        stream.observe(log, self.state.consumers)
 
     def observe_arrays(
         self,
@@ -106,15 +112,15 @@ class Recommender:
         context: Mapping[str, Sequence[str]],
     ) -> None:
         """`observe` without pandas, with times in microseconds."""
-        moments = np.array(times, np.int64)
+        stream, moments = self.stream, np.array(times, np.int64)
         require_complete(reader_ids, article_ids, moments)
-        codes = np.full((len(moments), len(self.context)), -1, np.int32)
-        for position, column in enumerate(self.context):
+        codes = np.full((len(moments), len(stream.context)), -1, np.int32)
+        for position, column in enumerate(stream.context):
             if column in context:
                 codes[:, position] = [context_code(column, value) for value in context[column]]
-        reader, article = self.readers.add(reader_ids), self.catalogue.codes(article_ids)
-        log = Log(reader, article, moments, codes, self.context, self.catalogue)
-        self._observe(log.in_time_order())
+        reader, article = stream.readers.add(reader_ids), self.catalogue.codes(article_ids)
+        log = Log(reader, article, moments, codes, stream.context, self.catalogue)
+        stream.observe(log.in_time_order(), self.state.consumers)
 
     def recommend(
         self,
@@ -129,28 +135,35 @@ class Recommender:
         reading: object = None,
         category: str | None = None,
         locality: str | None = None,
+        ranker: object = None,
         explain: bool = False,
     ) -> pd.DataFrame:
         """The best `k` published articles that the reader has not read."""
-        request = Request(
-            reader_id, k, context, history, among, exclude, reading, category, locality
-        )
+        filters = among, exclude, reading, category, locality
+        request = Request(reader_id, k, context, history, *filters, as_text(ranker))
         moment = self._moment(_microseconds(at))
         ((articles, scores),) = self.rank_many([request], moment)
-        answer = as_frame(self._ids(articles), scores)
+        answer = pd.DataFrame({"article_id": self._ids(articles), "score": scores}, copy=False)
         if explain and len(articles):
             listed = np.isin(np.arange(len(self.catalogue)), articles)
-            features = self._sheet([request], moment, listed, len(articles))
-            answer = answer.join(explanation(self.fusion, features, articles))
+            features = self._features([request], moment, listed, len(articles))
+            answer = answer.join(
+                explanation(self.ranker(request.ranker).fusion, features, articles)
+            )
         return answer
 
     def recommend_many(
-        self, reader_ids: Ids | None = None, k: int = 10, at: Moment = None
+        self,
+        reader_ids: Ids | None = None,
+        k: int = 10,
+        at: Moment = None,
+        *,
+        ranker: object = None,
     ) -> pd.DataFrame:
         """A list for each reader, or for every known one: reader_id, rank, article_id, score."""
         ids = self.reader_ids if reader_ids is None else id_list(reader_ids)
-        nothing = np.empty(0, np.int32), np.empty(0)
-        lists = self.rank_many([Request(one, k) for one in ids], _microseconds(at))
+        nothing, name = (np.empty(0, np.int32), np.empty(0)), as_text(ranker)
+        lists = self.rank_many([Request(one, k, ranker=name) for one in ids], _microseconds(at))
         articles, scores = map(np.concatenate, zip(nothing, *lists, strict=True))
         lengths = np.array([len(listed) for listed, _ in lists], int)
         return pd.DataFrame(
@@ -165,28 +178,26 @@ class Recommender:
     @one_thread()
     def rank_many(self, requests: Sequence[Request], at: int | None = None) -> list[Ranking]:
         """Catalogue positions and scores for each request, scored together. `at` is in µs."""
-        at, answers = self._moment(at), []
-        for request, pool in zip(requests, self._pools(requests, at), strict=True):
-            ranked = partial(self._ranked, request, at, pool)
-            if self.editorial is None:
-                articles, scores = ranked(None, request.k)
-            else:
-                capped = request.category is None
-                articles, scores = self.editorial.arrange(
-                    self.catalogue, at, request.k, ranked, capped
-                )
-            answers.append((articles[: request.k].copy(), scores[: request.k].copy()))
-        return answers
+        at, answers = self._moment(at), {}
+        for name in dict.fromkeys(request.ranker for request in requests):
+            own = [number for number, request in enumerate(requests) if request.ranker == name]
+            for start in range(0, len(own), MOST_QUESTIONS):
+                numbers = own[start : start + MOST_QUESTIONS]
+                features = self._features([requests[n] for n in numbers], at, EVERYTHING, 0)
+                scores = self.ranker(name).fusion.score(features)
+                for number, *scored in zip(numbers, features.candidates, scores, strict=True):
+                    answers[number] = self._list(requests[number], at, *scored)
+        return [answers[number] for number in range(len(requests))]
 
-    def _pools(self, requests: Sequence[Request], at: int) -> Iterator[Ranking]:
-        """Each request's usual candidates, ranked, before any filter."""
-        for start in range(0, len(requests), MOST_QUESTIONS):
-            chunk = requests[start : start + MOST_QUESTIONS]
-            features = self._sheet(chunk, at, EVERYTHING, 0)
-            for candidates, scores in zip(
-                features.candidates, self.fusion.score(features), strict=True
-            ):
-                yield ranking(candidates, scores, candidates >= 0)
+    def _list(self, request: Request, at: int, candidates: Array, scores: Array) -> Ranking:
+        """From the request's usual candidates, before any filter or rule."""
+        ranked = partial(self._ranked, request, at, ranking(candidates, scores, candidates >= 0))
+        if self.editorial is None:
+            articles, scores = ranked(None, request.k)
+        else:
+            capped = request.category is None
+            articles, scores = self.editorial.arrange(self.catalogue, at, request.k, ranked, capped)
+        return articles[: request.k].copy(), scores[: request.k].copy()
 
     def _ranked(
         self, request: Request, at: int, pool: Ranking, mask: Array | None, n: int
@@ -197,37 +208,26 @@ class Recommender:
             allowed = mask if allowed is None else allowed & mask
         if allowed is not None:
             pool = pool[0][allowed[pool[0]]], pool[1][allowed[pool[0]]]
-            n = max(n, SHORTLIST, len(list(request.among or ())))
+            n = max(n, FEWEST_CANDIDATES, len(list(request.among or ())))
             n = min(n, int(np.count_nonzero(allowed)))
         if len(pool[0]) >= n:
             return pool
-        features = self._sheet([request], at, EVERYTHING if allowed is None else allowed, n)
+        features = self._features([request], at, EVERYTHING if allowed is None else allowed, n)
         candidates = features.candidates[0]
         listed = candidates >= 0 if allowed is None else (candidates >= 0) & allowed[candidates]
-        return ranking(candidates, self.fusion.score(features)[0], listed)
+        return ranking(candidates, self.ranker(request.ranker).fusion.score(features)[0], listed)
 
-    def _sheet(self, requests: Sequence[Request], at: int, allowed: Array, wanted: int) -> Features:
-        return self.extractor.replay(self._questions(requests, at), allowed, wanted)
-
-    def _questions(self, requests: Sequence[Request], at: int) -> EventBatch:
-        readers = self.readers.find([as_text(request.reader_id) for request in requests])
-        context = [request.context_codes(self.context) for request in requests]
-        times = np.full(len(readers), at)
-        batch = self.stream.ask(readers, times, np.array(context, np.int32), self.context)
+    def _features(
+        self, requests: Sequence[Request], at: int, allowed: Array, wanted: int
+    ) -> Features:
+        """The requests name one ranker."""
+        stream, extractor = self.stream, self.ranker(requests[0].ranker).extractor
+        readers = stream.readers.find([as_text(request.reader_id) for request in requests])
+        context = [request.context_codes(stream.context) for request in requests]
+        batch = stream.ask(readers, np.full(len(readers), at), np.array(context, np.int32))
         if any(request.history or request.reading is not None for request in requests):
-            return with_histories(batch, [r.just_read(self.catalogue) for r in requests])
-        return batch
-
-    def _observe(self, log: Log) -> None:
-        retired = False
-        for batch in self.stream.play(log):
-            self.extractor.replay(batch)
-            if batch.new_day and batch.new_day.retired.any():
-                self.extractor.reread(self.stream)
-                retired = True
-        if retired:
-            counts = self.stream.reads.links.count[: len(self.readers)]
-            self.readers.release(np.nonzero(counts == 0)[0].tolist())
+            batch = batch.with_histories([r.just_read(self.catalogue) for r in requests])
+        return extractor.replay(batch, allowed, wanted)
 
     def _moment(self, at: int | None) -> int:
         if at is None:
@@ -242,7 +242,7 @@ class Recommender:
 
     def _ids(self, articles: Array) -> pd.api.extensions.ExtensionArray:
         names = self.catalogue.ids.names
-        return pd.array([names[article] for article in articles.tolist()], dtype=TEXT)
+        return pd.array([names[article] for article in articles.tolist()], dtype="str")
 
 
 def _microseconds(at: Moment) -> int | None:

@@ -28,6 +28,7 @@ class Request:
     reading: object = None  # the article on the reader's screen
     category: str | None = None
     locality: str | None = None
+    ranker: str = ""  # by default, the model's own
 
     def __post_init__(self) -> None:
         if not isinstance(self.k, Integral) or self.k < 1:

@@ -1,4 +1,4 @@
-"""Parts on disk: a JSON manifest with checksums, and safetensors. No pickle."""
+"""Components on disk: a JSON manifest with checksums, and safetensors. No pickle."""
 
 import json
 import shutil
@@ -11,43 +11,49 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from citydesk.errors import CitydeskError
+from citydesk.recommender import kinds  # noqa: F401  (registers every kind of component)
+from citydesk.recommender.migrations import from_format_1
 from citydesk.stream.component import Arrays, Component
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST, ARRAYS = "manifest.json", "arrays.safetensors"
 
 
-def save_components(parts: Sequence[Component], folder: Path, **details: Any) -> None:
+def save_components(components: Sequence[Component], folder: Path, **details: Any) -> None:
     """Files that are in the folder already become part of what is checked on loading."""
     folder.mkdir(parents=True, exist_ok=True)
     arrays = {
         f"{position}/{group}/{name}": np.ascontiguousarray(array)
-        for position, part in enumerate(parts)
-        for group, named in (("weights", part.weights), ("state", part.state()))
+        for position, component in enumerate(components)
+        for group, named in (("weights", component.weights), ("state", component.state()))
         for name, array in named.items()
     }
     save_file(arrays, folder / ARRAYS)
     files = {
         file.name: _checksum(file) for file in sorted(folder.iterdir()) if file.name != MANIFEST
     }
-    manifest = {"format": FORMAT, **details, "files": files, "parts": [p.describe() for p in parts]}
+    described = [component.describe() for component in components]
+    manifest = {"format": FORMAT, **details, "files": files, "components": described}
     manifest["checksum"] = zlib.crc32(json.dumps(manifest).encode())
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
     shutil.copymode(folder / MANIFEST, folder / ARRAYS)  # safetensors writes for its owner alone
 
 
-def load_components(folder: Path) -> tuple[list[Any], dict[str, Any]]:
-    """The parts with their state, and the manifest."""
+def load_components(folder: Path, *, state: bool = True) -> tuple[list[Any], dict[str, Any]]:
+    """The components, and the manifest."""
     manifest = _checked_manifest(folder)
-    arrays, parts = load_file(folder / ARRAYS), []
+    arrays, components = load_file(folder / ARRAYS), []
+    if manifest["format"] == 1:
+        manifest, arrays = from_format_1(manifest, arrays)
 
     def under(prefix: str) -> Arrays:
         return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
 
-    for position, description in enumerate(manifest["parts"]):
-        parts.append(Component.build(description, under(f"{position}/weights/")))
-        parts[-1].restore(under(f"{position}/state/"))
-    return parts, manifest
+    for position, description in enumerate(manifest["components"]):
+        components.append(Component.build(description, under(f"{position}/weights/")))
+        if state:
+            components[-1].restore(under(f"{position}/state/"))
+    return components, manifest
 
 
 def _checked_manifest(folder: Path) -> dict[str, Any]:

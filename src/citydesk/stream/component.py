@@ -1,4 +1,4 @@
-"""What every saved piece of a recommender has: fields, learned weights and observed state."""
+"""What every saved component of a recommender has: fields, learned weights and observed state."""
 
 import dataclasses
 from dataclasses import dataclass, field
@@ -20,7 +20,12 @@ class Component:
     weights: Arrays = field(default_factory=dict, kw_only=True, repr=False)
 
     def __init_subclass__(cls) -> None:
-        Component.kinds[cls.__name__] = cls
+        Component.kinds[cls.stored_name()] = cls
+
+    @classmethod
+    def stored_name(cls) -> str:
+        """Its name in a bundle. A user's own classes stand apart, so ours never displace them."""
+        return cls.__name__ if cls.__module__.startswith("citydesk.") else f"own:{cls.__name__}"
 
     def fresh(self) -> Self:
         """The same weights, with empty state."""
@@ -36,7 +41,7 @@ class Component:
     def describe(self) -> dict[str, Any]:
         names = [item.name for item in dataclasses.fields(self) if item.name != "weights"]
         values = to_jsonable_python({name: getattr(self, name) for name in names})
-        return {"kind": type(self).__name__, **values}
+        return {"kind": self.stored_name(), **values}
 
     @staticmethod
     def build(description: dict[str, Any], weights: Arrays) -> Any:
@@ -44,7 +49,7 @@ class Component:
         name = values.pop("kind")
         if name not in Component.kinds:
             raise CitydeskError(
-                f"This model has a part of the unknown kind '{name}'. "
+                f"This model has a component of the unknown kind '{name.removeprefix('own:')}'. "
                 "Import the module that defines it before loading, or upgrade citydesk."
             )
         types = get_type_hints(Component.kinds[name])

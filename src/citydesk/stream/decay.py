@@ -1,18 +1,18 @@
-"""Click counts that fade, kept so that only a click changes them."""
+"""Forward decay: click counts that fade, kept so that only a click changes them."""
 
 import numpy as np
 
 from citydesk.compiled import inlined
 
-COLD = -1e18  # the heat of an article that nobody has read
+NO_CLICKS = -1e18  # the log count of an article that nobody has read
 
 
 @inlined
-def warmed(heat: float, time: int, half_life: float) -> float:
-    """Heat after one more click. It is log2 of the decayed count, plus the time in half-lives.
+def add_click(log_count: float, time: int, half_life: float) -> float:
+    """A log count is log2 of the decayed clicks, plus the time in half-lives.
 
-    So it changes only with a click, and the clicks may come in any order.
+    So the clicks may come in any order.
     """
     click = time / half_life
-    gap = abs(heat - click)
-    return max(heat, click) + (np.log2(1 + np.exp2(-gap)) if gap < 40 else 0.0)
+    gap = abs(log_count - click)
+    return max(log_count, click) + (np.log2(1 + np.exp2(-gap)) if gap < 40 else 0.0)

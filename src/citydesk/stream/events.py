@@ -1,14 +1,17 @@
-"""A batch of the stream: clicks and questions in time order, each with its reader's past."""
+"""A batch of the stream: clicks and questions in time order, each with its reader's history."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 
 from citydesk.compiled import inlined
 from citydesk.data.arrays import Array
 from citydesk.data.catalogue import Catalogue
+from citydesk.data.context import REFERRER
 from citydesk.data.tables import MINUTE, NEVER
 
 VISIT_GAP = 30 * MINUTE  # a visit ends after this long without a click
@@ -53,8 +56,10 @@ class NewDay(NamedTuple):
 class EventBatch:
     events: Events
     catalogue: Catalogue
+    context: tuple[str, ...] = ()  # the names of the events' context columns
     new_day: NewDay | None = None  # set when this batch opens a day
     restoring: bool = False  # its clicks are in the counts already, and only restore readers
+    replacing: bool = False  # and they are all the reads that are left: forget any other
 
     @cached_property
     def articles(self) -> Articles:
@@ -64,6 +69,62 @@ class EventBatch:
     def asked(self) -> Array:
         """The events that are questions."""
         return np.nonzero(self.events.question >= 0)[0]
+
+    def with_context(self, columns: tuple[str, ...]) -> "EventBatch":
+        """As a stream that records only these of its context columns would have given it."""
+        if columns == self.context or self.restoring:
+            return self
+        kept = self.events.context.take([self.context.index(name) for name in columns], 1)
+        events = self.events._replace(context=kept)
+        if REFERRER not in columns:
+            events = events._replace(past_referrer=np.full_like(events.past_referrer, -1))
+        return replace(self, events=events, context=columns)
+
+    def with_histories(self, histories: Sequence[Array]) -> "EventBatch":
+        """The same questions, from readers who have just read these articles too, oldest first."""
+        events, offsets, articles, times = self.events, [], [], []
+        added = np.zeros(len(histories), np.int32)
+        for question, history in enumerate(histories):
+            first, end = events.start[question : question + 2].tolist()
+            known = set(events.past_article[first:end].tolist())
+            new = [article for article in dict.fromkeys(history.tolist()) if article not in known]
+            # Their times are not known, so they are taken as one visit that has lasted until now.
+            now, earliest = events.time[question], events.past_time[first] if known else -NEVER
+            times += [max(now - MINUTE * back, earliest) for back in range(1, len(new) + 1)]
+            articles += reversed(new)
+            offsets += [first] * len(new)
+            added[question] = len(new)
+        if not offsets:
+            return self
+        events = events._replace(
+            reads=events.reads + added,
+            start=events.start + np.append(0, added.cumsum()),
+            past_article=np.insert(events.past_article, offsets, articles),
+            past_time=np.insert(events.past_time, offsets, times),
+            past_referrer=np.insert(events.past_referrer, offsets, -1),
+        )
+        return replace(self, events=events)
+
+
+@numba.njit(inline="always")  # numba cannot cache a call that passes functions
+def in_order(
+    observe: Callable[..., None], score: Callable[..., None], events: Events, articles: Articles,
+    state: Any, candidates: Array, out: Array,
+) -> None:  # fmt: skip
+    """An expert's pass over a batch: each question is scored on the clicks before it alone.
+
+    `observe` gets a range of clicks, and `score` one question, with [signal, position] to fill.
+    """
+    observed, scores = np.int64(0), np.empty((len(out), candidates.shape[1]), np.float32)
+    for event, question in enumerate(events.question):
+        if question >= 0:
+            observe(events, articles, state, observed, event)
+            score(events, articles, state, event, candidates[question], scores)
+            for signal in range(len(out)):
+                for position in range(candidates.shape[1]):
+                    out[signal, question, position] = scores[signal, position]
+            observed = np.int64(event + 1)
+    observe(events, articles, state, observed, len(events.time))
 
 
 @inlined

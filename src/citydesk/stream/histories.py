@@ -7,76 +7,81 @@ import numpy as np
 from citydesk.compiled import compiled, inlined
 from citydesk.data.arrays import Array, grown
 from citydesk.data.catalogue import Catalogue
+from citydesk.data.context import REFERRER
+from citydesk.data.log import Log
 from citydesk.data.tables import DAY
 from citydesk.stream.events import Events
 
 CLICK_DEPTH, LONGEST_SESSION = 20, 500
+# What is found for each event: its reader's previous read, their reads so far, and if it counts.
+PREVIOUS, READS, COUNTS = range(3)
 
 
 class Links(NamedTuple):
     latest: Array  # by reader: their latest read, or -1
-    count: Array  # type: ignore[assignment]  # by reader
+    length: Array  # by reader
     reader: Array  # by read, like the rest; -1 once erased
     article: Array
     time: Array
-    referrer: Array
+    context: Array
     earlier: Array
 
 
-class Clicks(NamedTuple):
-    """In time order. An article of -1 marks a question."""
+class Histories:
+    """It takes logs in time order, in which an article of -1 marks a question."""
 
-    reader: Array
-    article: Array
-    time: Array
-    referrer: Array
+    def __init__(self, catalogue: Catalogue, context: tuple[str, ...]) -> None:
+        self.catalogue, self.context, self.size = catalogue, context, 0
+        none, times = np.empty(0, np.int32), np.empty(0, np.int64)
+        self.links = Links(none, none, none, none, times, none.reshape(0, len(context)), none)
 
-    def select(self, rows: Array) -> "Clicks":
-        return Clicks(*[column[rows] for column in self])
-
-
-class Reads:
-    def __init__(self) -> None:
-        none = np.empty(0, np.int32)
-        self.links = Links(none, none, none, none, np.empty(0, np.int64), none, none)
-        self.size = 0
-
-    def record(self, clicks: Clicks, catalogue: Catalogue) -> Array:
-        """Add the first reads. For each event: its previous read, reads so far, if it counts."""
-        readers, reads = clicks.reader.max(initial=-1) + 1, self.size + len(clicks.time)
+    def record(self, log: Log) -> Array:
+        """Add the first reads, and return what is found for each event."""
+        readers, reads = log.reader.max(initial=-1) + 1, self.size + len(log)
         if readers > len(self.links.latest) or reads > len(self.links.time):
-            latest, count, *by_read = self.links
-            by_reader = grown(latest, readers, -1), grown(count, readers, 0)
+            latest, length, *by_read = self.links
+            by_reader = grown(latest, readers, -1), grown(length, readers, 0)
             self.links = Links(*by_reader, *[grown(column, reads, -1) for column in by_read])
         self.size, found = _record(
-            self.links, self.size, *clicks, catalogue.first_click, catalogue.retired
+            self.links,
+            self.size,
+            *_columns(log),
+            self.catalogue.first_click,
+            self.catalogue.retired,
         )
         return found
 
-    def events(self, clicks: Clicks, context: Array, referrer_column: int, found: Array) -> Events:
-        """The events that count, each with its reader's past."""
-        return Events(*_gather(self.links, *clicks[:3], context, referrer_column, found))
+    def events(self, log: Log) -> Events:
+        """Record the log, and return the events that count, each with its reader's past."""
+        found = self.record(log)
+        referrer = self.context.index(REFERRER) if REFERRER in self.context else -1
+        return Events(*_gather(self.links, *_columns(log), referrer, found))
 
-    def in_time_order(self) -> Clicks:
-        """Every remembered read."""
+    def log(self) -> Log:
+        """Every remembered read, in time order."""
         links = self.links
         kept = np.nonzero(links.reader[: self.size] >= 0)[0]
-        kept = kept[links.time[kept].argsort(kind="stable")]
-        return Clicks(links.reader, links.article, links.time, links.referrer).select(kept)
+        every = Log(*_columns(links), self.context, self.catalogue)
+        return every.select(kept[links.time[kept].argsort(kind="stable")])
 
     def erase(self, reader: int) -> None:
         links = self.links
         if 0 <= reader < len(links.latest):
             read = links.latest[reader]
             while read >= 0:
-                links.reader[read] = links.article[read] = links.time[read] = -1
+                for column in _columns(links):
+                    column[read] = -1
                 read = links.earlier[read]
-            links.latest[reader], links.count[reader] = -1, 0
+            links.latest[reader], links.length[reader] = -1, 0
 
-    def drop_retired(self, catalogue: Catalogue) -> None:
-        clicks = self.in_time_order()
-        self.links.latest[:], self.links.count[:], self.size = -1, 0, 0
-        self.record(clicks, catalogue)
+    def drop_retired(self) -> None:
+        log = self.log()
+        self.links.latest[:], self.links.length[:], self.size = -1, 0, 0
+        self.record(log)
+
+
+def _columns(reads: Log | Links) -> tuple[Array, Array, Array, Array]:
+    return reads.reader, reads.article, reads.time, reads.context
 
 
 @inlined
@@ -92,20 +97,14 @@ def _has_read(links: Links, reader: int, article: int, first_click: int) -> bool
 
 @compiled
 def _record(
-    links: Links,
-    size: int,
-    readers: Array,
-    articles: Array,
-    times: Array,
-    referrers: Array,
-    first_click: Array,
-    retired: Array,
-) -> tuple[int, Array]:
+    links: Links, size: int, readers: Array, articles: Array, times: Array, contexts: Array,
+    first_click: Array, retired: Array,
+) -> tuple[int, Array]:  # fmt: skip
     found = np.zeros((len(times), 3), np.int32)
     for event in range(len(times)):
         reader, article, time = readers[event], articles[event], times[event]
         if reader < 0:
-            found[event, 2] = 1
+            found[event, COUNTS] = 1
             continue
         if article >= 0 and (
             retired[article] or _has_read(links, reader, article, first_click[article])
@@ -113,19 +112,21 @@ def _record(
             continue
         # A click follows those of its own moment; a question does not see them.
         horizon = time if article >= 0 else time - 1
-        later, previous, count = -1, links.latest[reader], links.count[reader]
+        later, previous, reads = -1, links.latest[reader], links.length[reader]
         while previous >= 0 and links.time[previous] > horizon:
-            later, previous, count = previous, links.earlier[previous], count - 1
-        found[event, 0], found[event, 1], found[event, 2] = previous, count, 1
+            later, previous, reads = previous, links.earlier[previous], reads - 1
+        found[event, PREVIOUS], found[event, READS], found[event, COUNTS] = previous, reads, 1
         if article < 0:
             continue
         links.reader[size], links.article[size], links.time[size] = reader, article, time
-        links.referrer[size], links.earlier[size] = referrers[event], previous
+        for column in range(contexts.shape[1]):
+            links.context[size, column] = contexts[event, column]
+        links.earlier[size] = previous
         if later < 0:
             links.latest[reader] = size
         else:
             links.earlier[later] = size
-        links.count[reader] += 1
+        links.length[reader] += 1
         first_click[article] = min(first_click[article], time)
         size += 1
     return size, found
@@ -133,13 +134,14 @@ def _record(
 
 @compiled
 def _gather(
-    links: Links, readers: Array, articles: Array, times: Array, contexts: Array,
-    referrer_column: int, found: Array,
+    links: Links, readers: Array, articles: Array, times: Array, contexts: Array, referrer: int,
+    found: Array,
 ) -> tuple[Array, ...]:  # fmt: skip
+    """`referrer` is that context column, or -1."""
     events = room = 0
     for row in range(len(times)):
-        events += found[row, 2]
-        room += found[row, 1] if articles[row] < 0 else min(found[row, 1], LONGEST_SESSION)
+        events += found[row, COUNTS]
+        room += found[row, READS] if articles[row] < 0 else min(found[row, READS], LONGEST_SESSION)
     time, reader = np.empty(events, np.int64), np.empty(events, np.int32)
     context = np.empty((events, contexts.shape[1]), np.int32)
     article, question = np.empty(events, np.int32), np.empty(events, np.int32)
@@ -148,22 +150,22 @@ def _gather(
     past_referrer = np.empty(room, np.int32)
     event = asked = end = 0
     for row in range(len(times)):
-        if not found[row, 2]:
+        if not found[row, COUNTS]:
             continue
         time[event], reader[event], article[event] = times[row], readers[row], articles[row]
-        read, midnight = found[row, 0], times[row] // DAY * DAY
+        read, length, midnight = found[row, PREVIOUS], found[row, READS], times[row] // DAY * DAY
         for column in range(contexts.shape[1]):
             context[event, column] = contexts[row, column]
-        if referrer_column >= 0:  # a click's own would give the answer away
-            context[event, referrer_column] = links.referrer[read] if found[row, 1] else -1
+        if referrer >= 0:  # a click's own would give the answer away
+            context[event, referrer] = links.context[read, referrer] if length else -1
         is_click = articles[row] >= 0
-        question[event], reads[event], start[event] = -1 if is_click else asked, found[row, 1], end
+        question[event], reads[event], start[event] = -1 if is_click else asked, length, end
         asked += not is_click
-        for depth in range(min(found[row, 1], LONGEST_SESSION) if is_click else found[row, 1]):
+        for depth in range(min(length, LONGEST_SESSION) if is_click else length):
             if is_click and depth >= CLICK_DEPTH and links.time[read] < midnight:
                 break
             past_article[end], past_time[end] = links.article[read], links.time[read]
-            past_referrer[end] = links.referrer[read]
+            past_referrer[end] = links.context[read, referrer] if referrer >= 0 else -1
             read, end = links.earlier[read], end + 1
         event += 1
     start[events] = end

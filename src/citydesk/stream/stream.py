@@ -1,47 +1,99 @@
-"""Turns clicks and questions into batches, and keeps the readers, the clock and expiry."""
+"""The one loop that observes clicks. It keeps the readers, the clock and expiry."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from citydesk.compiled import compiled
 from citydesk.data.arrays import Array
 from citydesk.data.catalogue import Catalogue
-from citydesk.data.context import REFERRER
 from citydesk.data.log import Log
-from citydesk.data.tables import DAY, MINUTE, NEVER
+from citydesk.data.tables import DAY, NEVER
+from citydesk.data.vocabulary import Vocabulary
 from citydesk.stream.events import EventBatch, Events, NewDay
-from citydesk.stream.histories import Clicks, Reads
+from citydesk.stream.histories import COUNTS, Histories
 
-Columns = tuple[str, ...]
 MOST_EVENTS, MOST_QUESTIONS = 32_768, 256  # in a batch, so that its arrays stay in the cache
 # Past this many reads, articles retire once nobody has read them on the last so many days.
 # Days without any click are not counted, so a pause or a jump in time retires nothing.
 REMEMBERED_READS, IDLE_DAYS = 2_000_000, 14
+NO_QUESTIONS = np.empty(0, np.intp)
+
+
+class Consumer(Protocol):
+    @property
+    def holds_readers(self) -> bool:
+        """Whether it must be told which reads are left, when some are dropped."""
+
+    def replay(self, batch: EventBatch) -> Any:
+        """Learn from the batch's clicks, and answer its questions."""
 
 
 class Stream:
-    def __init__(self, catalogue: Catalogue, as_of: int = -NEVER, days: tuple[int, ...] = ()):
-        self.catalogue = catalogue
-        self.reads = Reads()
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        context: tuple[str, ...] = (),
+        as_of: int = -NEVER,
+        days: tuple[int, ...] = (),
+    ) -> None:
+        self.catalogue, self.context = catalogue, context
+        self.readers, self.histories = Vocabulary(), Histories(catalogue, context)
         self.as_of = self.newest = as_of  # clicks up to as_of are in the counts already
         self.days = days  # the latest days that had clicks
 
-    def play(self, clicks: Log, questions: Array | None = None) -> Iterator[EventBatch]:
-        """Take in the clicks, asking a question just before each of the given rows.
+    @classmethod
+    def before(cls, log: Log) -> Self:
+        """A stream of the log's articles and context columns that has seen no click."""
+        return cls(log.catalogue.unobserved(), log.context_columns)
 
-        Use each batch before taking the next.
+    def without_readers(self) -> "Stream":
+        return Stream(self.catalogue, self.context, self.newest, self.days)
+
+    def play(
+        self, clicks: Log, consumers: Sequence[Consumer], questions: Array = NO_QUESTIONS
+    ) -> Iterator[tuple[Array, list[Any]]]:
+        """Show the clicks to the consumers, with a question just before each of the given rows.
+
+        For each batch that has questions, yield their rows and each consumer's answer.
         """
-        reader, article, time, context = clicks.reader, clicks.article, clicks.time, clicks.context
-        columns, restored = clicks.context_columns, int(time.searchsorted(self.as_of, "right"))
-        if restored:
-            old = slice(restored)
-            yield self._restore(
-                _clicks(reader[old], article[old], time[old], context[old], columns)
-            )
-        asked = np.empty(0, np.intp) if questions is None else questions
+        asked, retired = 0, False
+        for batch in self._batches(clicks, questions):
+            answers = [consumer.replay(batch) for consumer in consumers]
+            if batch.new_day and batch.new_day.retired.any():
+                retired = True
+                self._replace_reads(consumers)
+            if count := len(batch.asked):
+                yield questions[asked : asked + count], answers
+                asked += count
+        if retired:  # only now, since the clicks name readers by these codes
+            lengths = self.histories.links.length[: len(self.readers)]
+            self.readers.release(np.nonzero(lengths == 0)[0].tolist())
+
+    def observe(self, clicks: Log, consumers: Sequence[Consumer] = ()) -> None:
+        list(self.play(clicks, consumers))
+
+    def ask(self, reader: Array, time: Array, context: Array) -> EventBatch:
+        """Questions alone. Each knows its reader's clicks from strictly before its time."""
+        none = np.full(len(time), -1, np.int32)
+        return self._batch(Log(reader, none, time, context, self.context, self.catalogue))
+
+    def forget(self, reader_ids: Sequence[str], consumers: Sequence[Consumer]) -> None:
+        if known := [code for code in self.readers.find(reader_ids).tolist() if code >= 0]:
+            for reader in known:
+                self.histories.erase(reader)
+            self.readers.release(known)
+            self._replace_reads(consumers)
+
+    def _batches(self, clicks: Log, asked: Array) -> Iterator[EventBatch]:
+        time = clicks.time
+        click, question = int(time.searchsorted(self.as_of, "right")), 0
+        if click:
+            old = clicks.select(slice(click))
+            yield self._restoring(old.select(self.histories.record(old)[:, COUNTS] > 0))
         due = time.searchsorted(time[asked])  # before the first click of the question's moment
-        click, question = restored, 0
         while click < len(time):
             waiting = question < len(asked) and due[question] == click
             opens_day = not self.days or time[click] // DAY > self.days[-1]
@@ -54,45 +106,36 @@ class Stream:
             if question < len(asked):
                 until = min(question + MOST_QUESTIONS, int(due.searchsorted(end, "right")))
                 end = min(end, due[until]) if until < len(asked) else end
-            rows: Array | slice = slice(click, end)
-            clicked = article[rows]
+            events = clicks.select(slice(click, end))
             if until > question:
-                places = due[question:until] - click
-                rows = np.insert(np.arange(click, end), places, asked[question:until])
-                clicked = np.insert(clicked, places, -1)
-            events = self._events(reader[rows], clicked, time[rows], context[rows], columns)
+                offsets = due[question:until] - click
+                rows = np.insert(np.arange(click, end), offsets, asked[question:until])
+                events = replace(
+                    clicks.select(rows), article=np.insert(events.article, offsets, -1)
+                )
             if end > click:
                 self.newest = max(self.newest, int(time[end - 1]))
-            yield EventBatch(events, self.catalogue, new_day)
+            yield self._batch(events, new_day)
             click, question = end, until
 
-    def ask(self, reader: Array, time: Array, context: Array, columns: Columns) -> EventBatch:
-        """Questions alone. Each knows its reader's clicks from strictly before its time."""
-        none = np.full(len(time), -1, np.int32)
-        return EventBatch(self._events(reader, none, time, context, columns), self.catalogue)
-
-    def remembered(self) -> EventBatch:
-        """Every remembered read, for the experts whose state is made of readers."""
-        return self._restoring(self.reads.in_time_order())
-
-    def _events(
-        self, reader: Array, article: Array, time: Array, context: Array, columns: Columns
-    ) -> Events:
-        catalogue, clicks = self.catalogue, _clicks(reader, article, time, context, columns)
-        found = self.reads.record(clicks, catalogue)
-        events = self.reads.events(clicks, context, _referrer_column(columns), found)
+    def _batch(self, log: Log, new_day: NewDay | None = None) -> EventBatch:
+        events, catalogue = self.histories.events(log), self.catalogue
         _count_reads(events.article, events.time, catalogue.reads, catalogue.last_click)
-        return events
+        return EventBatch(events, catalogue, self.context, new_day)
 
-    def _restore(self, clicks: Clicks) -> EventBatch:
-        return self._restoring(clicks.select(self.reads.record(clicks, self.catalogue)[:, 2] > 0))
+    def _replace_reads(self, consumers: Sequence[Consumer]) -> None:
+        if holders := [consumer for consumer in consumers if consumer.holds_readers]:
+            batch = replace(self._restoring(self.histories.log()), replacing=True)
+            for consumer in holders:
+                consumer.replay(batch)
 
-    def _restoring(self, clicks: Clicks) -> EventBatch:
-        (reader, article, time, _), count = clicks, len(clicks.time)
-        context, question = np.empty((count, 0), np.int32), np.full(count, -1, np.int32)
-        reads, start = np.zeros(count, np.int32), np.zeros(count + 1, np.int64)
-        no_past = article[:0], time[:0], article[:0]
-        events = Events(time, reader, context, article, question, reads, start, *no_past)
+    def _restoring(self, log: Log) -> EventBatch:
+        context, question = np.empty((len(log), 0), np.int32), np.full(len(log), -1, np.int32)
+        reads, start = np.zeros(len(log), np.int32), np.zeros(len(log) + 1, np.int64)
+        no_past = log.article[:0], log.time[:0], log.article[:0]
+        events = Events(
+            log.time, log.reader, context, log.article, question, reads, start, *no_past
+        )
         return EventBatch(events, self.catalogue, restoring=True)
 
     def _turn_day(self, day: int) -> NewDay:
@@ -103,44 +146,8 @@ class Stream:
         retiring &= catalogue.reads[~catalogue.retired].sum() > REMEMBERED_READS
         if retiring.any():
             catalogue.retired |= retiring
-            self.reads.drop_retired(catalogue)
+            self.histories.drop_retired()
         return NewDay(day * DAY, retiring)
-
-
-def _referrer_column(columns: Columns) -> int:
-    return columns.index(REFERRER) if REFERRER in columns else -1
-
-
-def _clicks(reader: Array, article: Array, time: Array, context: Array, columns: Columns) -> Clicks:
-    column = _referrer_column(columns)
-    referrer = context[:, column].copy() if column >= 0 else np.full(len(time), -1, np.int32)
-    return Clicks(reader, article, time, referrer)
-
-
-def with_histories(batch: EventBatch, histories: Sequence[Array]) -> EventBatch:
-    """The same questions, from readers who have just read these articles too, oldest first."""
-    events, places, articles, times = batch.events, [], [], []
-    added = np.zeros(len(histories), np.int32)
-    for question, history in enumerate(histories):
-        first, end = events.start[question : question + 2].tolist()
-        known = set(events.past_article[first:end].tolist())
-        new = [article for article in dict.fromkeys(history.tolist()) if article not in known]
-        # Their times are not known, so they are taken as one visit that has lasted until now.
-        now, earliest = events.time[question], events.past_time[first] if known else -NEVER
-        times += [max(now - MINUTE * back, earliest) for back in range(1, len(new) + 1)]
-        articles += reversed(new)
-        places += [first] * len(new)
-        added[question] = len(new)
-    if not places:
-        return batch
-    events = events._replace(
-        reads=events.reads + added,
-        start=events.start + np.append(0, added.cumsum()),
-        past_article=np.insert(events.past_article, places, articles),
-        past_time=np.insert(events.past_time, places, times),
-        past_referrer=np.insert(events.past_referrer, places, -1),
-    )
-    return EventBatch(events, batch.catalogue)
 
 
 @compiled

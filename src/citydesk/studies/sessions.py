@@ -12,6 +12,7 @@ from citydesk.experts.expert import Expert
 from citydesk.experts.rules import SessionRules
 from citydesk.experts.settings import SKNNSettings
 from citydesk.experts.sknn import SKNN
+from citydesk.fusion.features import FeatureExtractor
 from citydesk.stream.events import EventBatch
 from citydesk.stream.stream import Stream
 from citydesk.studies.questions import Questions
@@ -45,9 +46,8 @@ def scores_of(expert: Expert, batch: EventBatch, candidates: Array) -> Array:
 
 def learn(experts: list[Expert], log: Log) -> None:
     """The papers' models forget nothing, so this stream never turns a day."""
-    for batch in Stream(log.catalogue.unobserved(), days=(NEVER // DAY,)).play(log):
-        for expert in experts:
-            scores_of(expert, batch, np.empty((0, 0), np.int32))
+    stream = Stream(log.catalogue.unobserved(), log.context_columns, days=(NEVER // DAY,))
+    stream.observe(log, [FeatureExtractor(None, experts)])
 
 
 class FrozenSessions:

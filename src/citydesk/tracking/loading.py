@@ -1,25 +1,31 @@
 """From a URI to a model that knows the project's readers."""
 
-import gc
+import json
 import re
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TypeVar
 
+import pandas as pd
+import pyarrow
+from pyarrow.parquet import ParquetFile
+
+from citydesk.data.catalogue import Catalogue
 from citydesk.errors import CitydeskError
+from citydesk.experts.settings import ExpertSettings
 from citydesk.project.folder import Project, write_atomically
-from citydesk.project.own_experts import open_bundle
+from citydesk.project.own_experts import own_experts
+from citydesk.project.settings import TrackingSettings
+from citydesk.recommender import bundle
+from citydesk.recommender.ranker import BASELINES, USUAL_HALF_LIFE, Ranker, baselines
+from citydesk.recommender.recommender import Recommender
+from citydesk.stream.stream import Stream
 from citydesk.tracking.packaging import bundle_in, download
 from citydesk.tracking.registry import Registry
 from citydesk.tracking.store import TrackingStore
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from citydesk.recommender.recommender import Recommender
-
+Loaded = TypeVar("Loaded")
 REGISTERED = re.compile(
     r"models:/(?P<name>[\w.-]+)(?:@(?P<alias>[\w-]+)|/(?P<number>\d+|latest))/?"
 )
@@ -29,38 +35,62 @@ def is_uri(model: str | Path) -> bool:
     return isinstance(model, str) and bool(re.match(r"[a-z][a-z0-9+-]+:/", model))
 
 
-def bundle_at(store: TrackingStore, uri: str) -> AbstractContextManager[Path]:
-    if match := REGISTERED.fullmatch(uri):
-        registry = Registry(store, match["name"])
-        number = match["number"] or registry.version_of(match["alias"])
-        return registry.bundle(number if number.isdigit() else registry.get(number).number)
-    return download(store, uri)
+def load_uri(project: Project | None, settings: TrackingSettings, uri: str) -> Recommender:
+    needs_store = uri.startswith(("models:", "runs:", "mlflow-artifacts:"))
+    store = TrackingStore.of(project, settings) if needs_store else TrackingStore("", None)
+    if not (match := REGISTERED.fullmatch(uri)):
+        with download(store, uri) as folder:
+            return load_folder(project, folder)
+    registry = Registry(store, match["name"])
+    number = match["number"] or registry.version_of(match["alias"])
+    return load_version(
+        project, registry, number if number.isdigit() else registry.get(number).number
+    )
 
 
-def load_version(project: Project, registry: Registry, version: str) -> "Recommender":
+def load_version(project: Project | None, registry: Registry, version: str) -> Recommender:
+    """Outside a project it is as it was registered, knowing no reader."""
     with registry.bundle(version) as folder:
-        return load_folder(project, folder)
-
-
-def load_weights(registry: Registry, version: str) -> "Recommender":
-    """A version as it was registered, knowing no reader."""
-    with registry.bundle(version) as folder:
-        return load_folder(None, folder)
-
-
-def load_folder(project: Project | None, folder: Path) -> "Recommender":
-    with _without_collector(), ThreadPoolExecutor(1) as aside:
-        import pyarrow.parquet  # noqa: F401  (here, so that the two threads do not both import it)
-
-        # Arrow reads the log on another core, while this one imports torch.
-        reading = aside.submit(_read_log, project)
-        model = open_bundle(bundle_in(folder))
-        if log := reading.result():
-            clicks, articles = (table.to_pandas() for table in log)
-            # A champion may be older than the log.
-            model.add_articles(_new_or_changed(articles, model.catalogue.to_frame()))
-            model.observe(clicks)
+        model = load_folder(project, folder)
+    model.load_ranker = partial(load_ranker, registry)
     return model
+
+
+def load_weights(registry: Registry, version: str) -> Recommender:
+    return load_version(None, registry, version)
+
+
+def load_folder(project: Project | None, folder: Path) -> Recommender:
+    model = open_bundle(bundle_in(folder))
+    return _with_log(model, project) if project and project.reader_log.exists() else model
+
+
+def load_baselines(project: Project) -> Recommender:
+    """The rankers that need no registry, over the log of the project's last run."""
+    if not project.reader_log.exists():
+        raise CitydeskError("This project has no log to count yet. Use `citydesk run`.")
+    found = json.loads(project.insights.read_text()) if project.insights.exists() else {}
+    rankers = baselines(found.get("trending_half_life_minutes", USUAL_HALF_LIFE))
+    return _with_log(Recommender(Stream(Catalogue(), ExpertSettings().context), rankers), project)
+
+
+def load_ranker(registry: Registry, name: str) -> Ranker:
+    """The version with this number or alias, to be added to a model that is loaded."""
+    with registry.bundle(version_named(name, registry.aliases())) as folder:
+        return _with_own_experts(bundle.load_ranker, folder)
+
+
+def version_named(name: str, aliases: Mapping[str, str]) -> str:
+    if name.isascii() and name.isdecimal():
+        return name.lstrip("0") or "0"
+    if name not in aliases:
+        known = ", ".join([*BASELINES, *sorted(aliases)])
+        raise CitydeskError(f"There is no ranker {name!r:.60}. Use {known}, or a version's number.")
+    return aliases[name]
+
+
+def open_bundle(folder: Path) -> Recommender:
+    return _with_own_experts(bundle.load_bundle, folder)
 
 
 def keep_readers(project: Project) -> None:
@@ -69,34 +99,35 @@ def keep_readers(project: Project) -> None:
     write_atomically(project.reader_log, project.clicks.read_bytes())
 
 
-def _new_or_changed(articles: "pd.DataFrame", known: "pd.DataFrame") -> "pd.DataFrame":
-    columns = list(known.columns.intersection(articles.columns))
-    found = articles[columns].merge(known[columns], how="left", indicator=True)["_merge"]
-    return articles[(found == "left_only").to_numpy()]
-
-
-def _read_log(project: Project | None) -> tuple[Any, Any] | None:
-    import pyarrow
-    from pyarrow.parquet import ParquetFile
-
-    if project is None or not project.reader_log.exists():
-        return None
+def _with_own_experts(load: Callable[[Path], Loaded], folder: Path) -> Loaded:
+    """A bundle that holds none of the project's own experts survives a broken own_experts.py."""
     try:
-        return ParquetFile(project.reader_log).read(), ParquetFile(project.reader_articles).read()
+        # Only from around the current folder: a bundle from elsewhere must never bring code.
+        own_experts(Project.around())
+    except CitydeskError as broken:
+        try:
+            return load(folder)
+        except CitydeskError:
+            raise broken from None
+    return load(folder)
+
+
+def _with_log(model: Recommender, project: Project) -> Recommender:
+    try:
+        files = project.reader_log, project.reader_articles
+        clicks, articles = (ParquetFile(file).read().to_pandas() for file in files)
     except (pyarrow.ArrowException, OSError):
         raise CitydeskError(
             f"The copy of the log in {project.state} is damaged. "
             f"Delete {project.reader_log.name} there, and use `citydesk run`."
         ) from None
+    # A champion may be older than the log.
+    model.add_articles(_new_or_changed(articles, model.catalogue.to_frame()))
+    model.observe(clicks)
+    return model
 
 
-@contextmanager
-def _without_collector() -> Iterator[None]:
-    """Importing makes millions of objects and no garbage."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if collecting:
-            gc.enable()
+def _new_or_changed(articles: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
+    columns = list(known.columns.intersection(articles.columns))
+    found = articles[columns].merge(known[columns], how="left", indicator=True)["_merge"]
+    return articles[(found == "left_only").to_numpy()]

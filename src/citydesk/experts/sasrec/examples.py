@@ -10,12 +10,12 @@ from citydesk.data.arrays import Array
 from citydesk.data.log import Log
 from citydesk.data.tables import HOUR, MINUTE
 
-RIVALS = 15  # live negatives for each click
+LIVE_NEGATIVES = 15  # live negatives for each click
 FEWEST_RECENT, RECENT = 100, 30 * MINUTE  # "live" reaches back at least this many clicks, this long
 LONGEST_LULL = 12 * HOUR  # a longer gap is a stray date or a pause, and not the site's pace
 
 
-class Batch(NamedTuple):
+class Sequences(NamedTuple):
     """Rows of several readers each, all [B, L]. Clicks are rows of the log."""
 
     click: Array
@@ -23,7 +23,7 @@ class Batch(NamedTuple):
     position: Array  # how many clicks of the same reader come before, in this row
 
 
-class Examples:
+class NextClicks:
     def __init__(self, log: Log, length: int) -> None:
         self.log = log
         by_reader = log.reader.argsort(kind="stable")
@@ -42,45 +42,49 @@ class Examples:
     def steps(self, rows: int) -> int:
         return -(-len(self) // (self.length * rows))
 
-    def batches(self, rows: int, random: np.random.Generator) -> Iterator[Batch]:
+    def batches(self, rows: int, random: np.random.Generator) -> Iterator[Sequences]:
         """Readers are laid end to end and cut into rows, so no step is spent on padding."""
         reader = self.log.reader[self.click]
         turn = random.permutation(reader.max() + 1)[reader]
         order = np.roll(turn.argsort(kind="stable"), random.integers(self.length))
         order = np.resize(order, (self.steps(rows) * rows, self.length))
         order = order[random.permutation(len(order))]
-        click, next_click, place = self.click[order], self.next_click[order], np.arange(self.length)
+        click, next_click, column = (
+            self.click[order],
+            self.next_click[order],
+            np.arange(self.length),
+        )
         opens = click != np.roll(next_click, 1, axis=1)
-        position = place - np.maximum.accumulate(opens * place, axis=1)
+        position = column - np.maximum.accumulate(opens * column, axis=1)
         for start in range(0, len(order), rows):
-            yield Batch(*(part[start : start + rows] for part in (click, next_click, position)))
+            yield Sequences(*(part[start : start + rows] for part in (click, next_click, position)))
 
-    def rivals(self, clicks: Array, random: np.random.Generator) -> Array:
-        """What others had just clicked: [click, RIVALS] articles, -1 for one that cannot count.
+    def live_negatives(self, clicks: Array, random: np.random.Generator) -> Array:
+        """What others had just clicked: [click, negative] articles, -1 for one that cannot count.
 
         Drawing by live popularity is the same as adding its logarithm to the logits, so the
         network is left to learn taste, and not the calendar.
         """
-        back = 1 + random.exponential(self.reach, (len(clicks), RIVALS)).astype(np.int64)
-        return _rivals(self.log.article, self.previous, clicks, back)
+        back = 1 + random.exponential(self.reach, (len(clicks), LIVE_NEGATIVES)).astype(np.int64)
+        return _negatives(self.log.article, self.previous, clicks, back)
 
 
 @compiled
-def _rivals(article: Array, previous: Array, clicks: Array, back: Array) -> Array:
-    rivals = np.empty(back.shape, np.int32)
+def _negatives(article: Array, previous: Array, clicks: Array, back: Array) -> Array:
+    negatives = np.empty(back.shape, np.int32)
     for row, click in enumerate(clicks):
         for column in range(back.shape[1]):
             earlier = click - back[row, column]
-            rivals[row, column] = article[earlier] if earlier >= 0 else -1
+            negatives[row, column] = article[earlier] if earlier >= 0 else -1
         read = previous[click]
         for _ in range(30):  # what the reader has read was not on offer
             if read < 0:
                 break
             for column in range(back.shape[1]):
-                if rivals[row, column] == article[read]:
-                    rivals[row, column] = -1
+                if negatives[row, column] == article[read]:
+                    negatives[row, column] = -1
             read = previous[read]
-    return rivals
+    return negatives
 
 
 class Sampler:

@@ -13,8 +13,8 @@ from citydesk.data.catalogue import Catalogue
 from citydesk.data.segments import GLOBAL, Segment
 from citydesk.data.tables import LOCALITIES
 from citydesk.experts.expert import Expert
-from citydesk.experts.sasrec.network import Network
-from citydesk.experts.sasrec.tokens import Describer
+from citydesk.experts.sasrec.network import SASRecNetwork
+from citydesk.experts.sasrec.tokens import ArticleTokens
 from citydesk.experts.settings import SASRecSettings
 from citydesk.experts.trending import Trending
 from citydesk.networks import ready_to_score
@@ -61,10 +61,10 @@ class SASRec(Expert):
     def __post_init__(self) -> None:
         sentence = len(self.weights["sentence"])
         self.network = ready_to_score(
-            lambda: Network(self.settings, len(self.tokens), len(self.heads), sentence),
+            lambda: SASRecNetwork(self.settings, len(self.tokens), len(self.heads), sentence),
             self.weights,
         )
-        self.describe_articles = Describer(self.tokens, self.settings, sentence)
+        self.article_tokens = ArticleTokens(self.tokens, self.settings, sentence)
         self.trending = Trending(self.popularity) if self.popularity else None
 
     @property
@@ -95,20 +95,20 @@ class SASRec(Expert):
         catalogue, events = batch.catalogue, batch.events
         inside = self._inside(catalogue, events.past_article)
         past, lengths = _histories(events, batch.asked, inside, self.settings.length)
-        articles, places, read = _distinct(candidates, past, len(catalogue))
-        vectors = self.network.articles(*self.describe_articles(catalogue, articles))
+        articles, positions, read = _distinct(candidates, past, len(catalogue))
+        vectors = self.network.articles(*self.article_tokens(catalogue, articles))
         readers = self._readers(vectors, read, lengths)
-        listed = vectors[: places.max() + 1]
-        rows = np.arange(len(places))[:, None]
-        out[0] = (readers @ listed.T).numpy()[rows, places]
+        listed = vectors[: positions.max() + 1]
+        rows = np.arange(len(positions))[:, None]
+        out[0] = (readers @ listed.T).numpy()[rows, positions]
         if self.heads:
-            heads = heads_of(self.heads, catalogue, articles)[places]
+            heads = heads_of(self.heads, catalogue, articles)[positions]
             steps = self.network.by_head(readers).numpy()
             localities = np.array(
                 [h for h, head in enumerate(self.heads) if not head.category], int
             )
-            _add_heads(steps, listed.numpy(), places, heads, localities, out)
-        out[:, ~self._inside(catalogue, articles)[places] | (lengths == 0)[:, None]] = np.nan
+            _add_heads(steps, listed.numpy(), positions, heads, localities, out)
+        out[:, ~self._inside(catalogue, articles)[positions] | (lengths == 0)[:, None]] = np.nan
 
     @torch.inference_mode()
     def vectors(self, batch: EventBatch) -> tuple[Array, Tensor, Tensor]:
@@ -120,7 +120,7 @@ class SASRec(Expert):
         inside = self._inside(catalogue, np.arange(len(catalogue)))
         articles, length = np.flatnonzero(inside), self.settings.length
         past, lengths = _histories(events, batch.asked, inside[events.past_article], length)
-        vectors = self.network.articles(*self.describe_articles(catalogue, articles))
+        vectors = self.network.articles(*self.article_tokens(catalogue, articles))
         readers = self._readers(vectors, articles.searchsorted(past), lengths)
         readers[lengths == 0] = torch.nan
         return articles, vectors, readers
@@ -128,7 +128,7 @@ class SASRec(Expert):
     def _inside(self, catalogue: Catalogue, articles: Array) -> Array:
         inside = self.segment.mask(catalogue, articles)
         if self.settings.keyed_by == "id":
-            inside &= self.describe_articles(catalogue, articles)[1][:, 0].numpy() > 0
+            inside &= self.article_tokens(catalogue, articles)[1][:, 0].numpy() > 0
         return inside
 
     def _readers(self, vectors: Tensor, read: Array, lengths: Array) -> Tensor:
@@ -168,33 +168,33 @@ def _histories(events: Events, asked: Array, inside: Array, length: int) -> tupl
 @compiled
 def _distinct(candidates: Array, past: Array, catalogue: int) -> tuple[Array, Array, Array]:
     """The distinct articles, candidates first, and both tables as positions among them."""
-    position = np.zeros(catalogue, np.int32)  # from 1
+    number = np.zeros(catalogue, np.int32)  # from 1
     articles, count = np.empty(min(catalogue, candidates.size + past.size), np.int64), 0
-    places, read = np.empty(candidates.shape, np.int32), np.empty(past.shape, np.int32)
-    for table, renamed in ((candidates, places), (past, read)):
+    positions, read = np.empty(candidates.shape, np.int32), np.empty(past.shape, np.int32)
+    for table, renamed in ((candidates, positions), (past, read)):
         for row in range(table.shape[0]):
             for column in range(table.shape[1]):
                 article = max(table[row, column], 0)
-                if position[article] == 0:
+                if number[article] == 0:
                     articles[count], count = article, count + 1
-                    position[article] = count
-                renamed[row, column] = position[article] - 1
-    return articles[:count], places, read
+                    number[article] = count
+                renamed[row, column] = number[article] - 1
+    return articles[:count], positions, read
 
 
 @compiled
 def _add_heads(
-    steps: Array, vectors: Array, places: Array, heads: Array, localities: Array, out: Array
+    steps: Array, vectors: Array, positions: Array, heads: Array, localities: Array, out: Array
 ) -> None:
     """A head's score is its parent's plus its own step. Outside its segment it has no opinion."""
-    for question in range(places.shape[0]):
-        for place in range(places.shape[1]):
-            vector, score = vectors[places[question, place]], out[0, question, place]
+    for question in range(positions.shape[0]):
+        for position in range(positions.shape[1]):
+            vector, score = vectors[positions[question, position]], out[0, question, position]
             for signal in range(1, len(out)):
-                out[signal, question, place] = np.nan
+                out[signal, question, position] = np.nan
             for level in range(2):
-                head = heads[question, place, level]
+                head = heads[question, position, level]
                 if head >= 0:
                     score += np.dot(steps[question, head], vector)
                     signal = len(out) - 1 if level else 1 + (localities[0] != head)
-                    out[signal, question, place] = score
+                    out[signal, question, position] = score

@@ -1,5 +1,6 @@
 """The loss: how far each clicked article falls short of beating its negatives."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,15 +13,16 @@ from citydesk.data.arrays import Array
 EXCLUDED = -1e4
 
 
-class Contest:
+@dataclass(frozen=True)
+class SampledLoss:
     """Each click's article against its negatives: [click, n] of its own, or [n] that all share."""
 
-    def __init__(
-        self, targets: Array, right: Tensor, negatives: Array, wrong: Tensor,
-        correction: Array | None, loss: str,
-    ) -> None:  # fmt: skip
-        self.targets, self.right, self.negatives, self.wrong = targets, right, negatives, wrong
-        self.correction, self.loss = correction, loss
+    targets: Array
+    right: Tensor  # the targets' vectors
+    negatives: Array
+    wrong: Tensor  # the negatives' vectors
+    correction: Array | None  # for the sampling of shared negatives
+    loss: str
 
     def losses(self, queries: Tensor, segments: Array | None = None) -> Tensor:
         """With each article's segment, only negatives of the click's own segment count."""

@@ -22,7 +22,7 @@ class Dropout(nn.Module):
         return x * self.noise[start : start + size].view_as(x)
 
 
-class Block(nn.Module):
+class AttentionBlock(nn.Module):
     def __init__(self, dimension: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
@@ -47,7 +47,7 @@ class Block(nn.Module):
         return self.feed_out(self.feed_in(self.before_feed(x)).relu_())
 
 
-class Network(nn.Module):
+class SASRecNetwork(nn.Module):
     def __init__(self, settings: SASRecSettings, tokens: int, heads: int, sentence: int) -> None:
         super().__init__()
         width = settings.dimension
@@ -55,7 +55,7 @@ class Network(nn.Module):
         self.positions = nn.Parameter(torch.randn(settings.length, width) * 0.02)
         self.sentence = nn.Parameter(torch.randn(sentence, width) * 0.02)
         self.blocks = nn.ModuleList(
-            Block(width, settings.attention_heads) for _ in range(settings.blocks)
+            AttentionBlock(width, settings.attention_heads) for _ in range(settings.blocks)
         )
         self.norm = nn.LayerNorm(width)
         self.segments = nn.Parameter(torch.zeros(heads, width, width))  # each starts as its parent

@@ -46,7 +46,7 @@ def sentence_width(settings: SASRecSettings) -> int:
     return embed([""], name).shape[1] if name and settings.keyed_by == "content" else 0
 
 
-class Describer:
+class ArticleTokens:
     """Looks an article's tokens up when it is first needed, and again if it has changed."""
 
     def __init__(self, tokens: tuple[str, ...], settings: SASRecSettings, sentence: int) -> None:

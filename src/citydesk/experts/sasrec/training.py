@@ -12,11 +12,11 @@ from citydesk.data.arrays import Array
 from citydesk.data.log import Log
 from citydesk.data.segments import GLOBAL, Segment
 from citydesk.errors import CitydeskError
-from citydesk.experts.sasrec.examples import Batch, Examples, Sampler
+from citydesk.experts.sasrec.examples import NextClicks, Sampler, Sequences
 from citydesk.experts.sasrec.expert import SASRec, heads_of
-from citydesk.experts.sasrec.loss import Contest
-from citydesk.experts.sasrec.network import Network
-from citydesk.experts.sasrec.tokens import Describer, sentence_width, worth_learning
+from citydesk.experts.sasrec.loss import SampledLoss
+from citydesk.experts.sasrec.network import SASRecNetwork
+from citydesk.experts.sasrec.tokens import ArticleTokens, sentence_width, worth_learning
 from citydesk.experts.settings import SASRecSettings
 
 ID_DROPOUT = 0.5  # beside content, so that it copes with articles that have no id vector
@@ -59,18 +59,18 @@ def fit_sasrec(
         return SASRec(settings, tokens, segment, heads, popularity, weights=weights)
 
     with networks.seeded(seed):
-        network = Network(settings, len(tokens), len(heads), sentence_width(settings))
+        network = SASRecNetwork(settings, len(tokens), len(heads), sentence_width(settings))
         if start_from:
             network.load_state_dict(start_from.network.state_dict())
         losses = Losses(network.to(hardware), examples, tokens, settings, heads, random)
         steps = settings.epochs * examples.steps(settings.batch)
-        descent = networks.Descent(network, steps, settings.learning_rate, settings.weight_decay)
+        step = networks.optimiser(network, steps, settings.learning_rate, settings.weight_decay)
         for epoch in range(1, settings.epochs + 1):
             total = torch.zeros((), device=hardware)
             for batch in examples.batches(settings.batch, random):
                 with networks.mixed_precision(hardware):
                     trunk, by_head = losses.of(batch)
-                descent.step(trunk + HEAD_WEIGHT * by_head)
+                step(trunk + HEAD_WEIGHT * by_head)
                 total += trunk.detach()
             if on_epoch:
                 on_epoch(epoch, float(total) / examples.steps(settings.batch), snapshot)
@@ -96,9 +96,9 @@ def keep_helpful_heads(model: SASRec, held_out: Log) -> SASRec:
     return replace(model, heads=tuple(model.heads[head] for head in kept), weights=weights)
 
 
-def _examples(log: Log, segment: Segment, settings: SASRecSettings, rows: slice) -> Examples:
+def _examples(log: Log, segment: Segment, settings: SASRecSettings, rows: slice) -> NextClicks:
     own = log.select(segment.mask(log.catalogue)[log.article]).select(rows)
-    return Examples(own.select(own.first_reads()), settings.length)
+    return NextClicks(own.select(own.first_reads()), settings.length)
 
 
 class Losses:
@@ -106,42 +106,38 @@ class Losses:
 
     def __init__(
         self,
-        network: Network,
-        examples: Examples,
+        network: SASRecNetwork,
+        examples: NextClicks,
         tokens: tuple[str, ...],
         settings: SASRecSettings,
         heads: tuple[Segment, ...],
         random: np.random.Generator,
     ) -> None:
-        self.network, self.examples, self.settings, self.random = (
-            network,
-            examples,
-            settings,
-            random,
-        )
+        self.network, self.examples = network, examples
+        self.settings, self.random = settings, random
         self.catalogue, self.has_heads = examples.log.catalogue, bool(heads)
-        self.describe = Describer(tokens, settings, len(network.sentence))
+        self.describe = ArticleTokens(tokens, settings, len(network.sentence))
         self.heads = heads_of(heads, self.catalogue, np.arange(len(self.catalogue)))
         self.sampler = Sampler(examples.log.article, settings.negatives, random)
 
-    def of(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        readers, contest = self._contest(batch)
-        trunk = contest.losses(readers).mean()
+    def of(self, batch: Sequences) -> tuple[Tensor, Tensor]:
+        readers, sampled = self._encode(batch)
+        trunk = sampled.losses(readers).mean()
         if not self.has_heads:
             return trunk, torch.zeros_like(trunk)
         level = int(self.random.integers(2))  # one level a step costs half as much as both
-        queries = self._queries(readers, contest.targets)[level]
-        return trunk, contest.losses(queries, self.heads[:, level]).mean()
+        queries = self._queries(readers, sampled.targets)[level]
+        return trunk, sampled.losses(queries, self.heads[:, level]).mean()
 
     @torch.inference_mode()
-    def head_gains(self, batch: Batch) -> Array:
+    def head_gains(self, batch: Sequences) -> Array:
         """[2, click]: its category head, and how far that head's loss is below its parent's."""
-        readers, contest = self._contest(batch)
+        readers, sampled = self._encode(batch)
         parent, own = (
-            contest.losses(queries, self.heads[:, 1])
-            for queries in self._queries(readers, contest.targets)
+            sampled.losses(queries, self.heads[:, 1])
+            for queries in self._queries(readers, sampled.targets)
         )
-        return np.stack([self.heads[contest.targets, 1], (parent - own).numpy()])
+        return np.stack([self.heads[sampled.targets, 1], (parent - own).numpy()])
 
     def _queries(self, readers: Tensor, targets: Array) -> list[Tensor]:
         steps, queries = self.network.by_head(readers), [readers]
@@ -150,7 +146,7 @@ class Losses:
             queries.append(queries[-1] + steps.gather(1, index)[:, 0] * (head >= 0)[:, None])
         return queries[1:]
 
-    def _contest(self, batch: Batch) -> tuple[Tensor, Contest]:
+    def _encode(self, batch: Sequences) -> tuple[Tensor, SampledLoss]:
         clicked, device = self.examples.log.article, self.network.tokens.device
         read, targets = clicked[batch.click], clicked[batch.next_click.ravel()]
         negatives, correction = self._negatives(batch)
@@ -165,19 +161,19 @@ class Losses:
         rows = torch.as_tensor(where, device=device).split([read.size, read.size, negatives.size])
         history, right, wrong = (vectors.index_select(0, part) for part in rows)
         position = torch.as_tensor(batch.position, device=device)
-        place = torch.arange(position.shape[1], device=device)
-        behind = place[:, None] - place
+        column = torch.arange(position.shape[1], device=device)
+        behind = column[:, None] - column
         visible = (behind >= 0) & (behind <= position[:, :, None])
         readers = self.network(history.view(*read.shape, -1), position, visible[:, None])
         wrong = wrong.view(*negatives.shape, -1)
-        contest = Contest(targets, right, negatives, wrong, correction, self.settings.loss)
-        return readers.flatten(0, 1), contest
+        sampled = SampledLoss(targets, right, negatives, wrong, correction, self.settings.loss)
+        return readers.flatten(0, 1), sampled
 
-    def _negatives(self, batch: Batch) -> tuple[Array, Array | None]:
+    def _negatives(self, batch: Sequences) -> tuple[Array, Array | None]:
         one_each = self.settings.loss == "bce"
         if self.settings.keyed_by == "content":
-            rivals = self.examples.rivals(batch.next_click.ravel(), self.random)
-            return rivals[:, :1] if one_each else rivals, None
+            live = self.examples.live_negatives(batch.next_click.ravel(), self.random)
+            return live[:, :1] if one_each else live, None
         if one_each:
             return self.random.choice(self.sampler.articles, (batch.click.size, 1)), None
         return self.sampler.draw()

@@ -10,11 +10,11 @@ from citydesk.data.arrays import Array
 from citydesk.data.catalogue import Catalogue
 from citydesk.data.segments import GLOBAL
 from citydesk.experts.expert import Expert
-from citydesk.fusion.examples import FEWEST_QUESTIONS, joined
+from citydesk.fusion.examples import FEWEST_QUESTIONS, TrainingExamples
 from citydesk.fusion.features import FeatureExtractor, Features
-from citydesk.fusion.fusion import Fusion, MeanRank
-from citydesk.fusion.gated_training import fit_gated, gather_lessons
-from citydesk.fusion.mlp import fit_mlp
+from citydesk.fusion.fusion import Fusion, MeanRank, Training
+from citydesk.fusion.gated import Gated
+from citydesk.fusion.mlp import MLP
 from citydesk.fusion.settings import GatedSettings, MLPSettings
 from citydesk.studies.fusion.entries import NEARBY, Entry
 from citydesk.studies.fusion.experts import Experts, Name
@@ -74,11 +74,12 @@ def _fit(arena: Arena, entry: Entry) -> Sequence[Fusion]:
     solvable = sum((features.candidates == targets[:, None]).sum() for features, targets in pairs)
     if solvable < FEWEST_QUESTIONS:
         return []
+    examples = TrainingExamples.of(pairs)
     if entry.method == "mlp":
-        return [fit_mlp(*joined(pairs), signals, MLPSettings(), arena.seed, device=arena.device)]
-    lessons = gather_lessons(pairs, solvable)
+        training = Training(MLPSettings(), arena.seed, arena.device)
+        return [MLP.fit(replace(examples, signals=signals), training)]
     seeds = range(arena.seed, arena.seed + np.clip(ENOUGH_QUESTIONS // solvable, 1, MOST_NETWORKS))
-    return [fit_gated(lessons, GATED, seed, device=arena.device) for seed in seeds]
+    return [Gated.fit(examples, Training(GATED, seed, arena.device)) for seed in seeds]
 
 
 def _columns(entry: Entry) -> dict[str, list[Name]]:
@@ -115,7 +116,7 @@ def _sheets(
         batch = arena.split.questions.select(rows).batch(arena.catalogues[entry.labels])
         features = extractor.score(batch, candidates)
         signals, scores = (*columns, *features.signals), np.concatenate([scores, features.scores])
-        yield rows, replace(features, signals=signals, opinions=opinions, scores=scores)
+        yield rows, replace(features, signals=signals, nullable=opinions, scores=scores)
 
 
 def _retrieved(arena: Arena, entry: Entry, rows: slice) -> Array:

@@ -13,9 +13,10 @@ from citydesk.data.segments import plan_segments
 from citydesk.data.settings import SegmentSettings
 from citydesk.errors import CitydeskError
 from citydesk.experts.expert import Expert
+from citydesk.experts.exposure import Exposure
 from citydesk.experts.settings import SASRecSettings
 from citydesk.experts.taste import Taste
-from citydesk.experts.timing import Exposure, Timing
+from citydesk.experts.timing import Timing
 from citydesk.studies.fusion.entries import FLIPPED, NEARBY, SHUFFLED, entries
 from citydesk.studies.fusion.experts import SEEDS, TRUE, Labelling, Name, Workshop, train_experts
 from citydesk.studies.fusion.fusing import Arena, alone, fuse
