@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import time
 
 import pytest
 from click.testing import CliRunner
@@ -50,7 +51,17 @@ def test_a_damaged_database_is_named_in_one_line(own_project, damage, command):
     database.write_bytes(damage(database.read_bytes()))
     result = citydesk(command, cwd=own_project.root, check=False)
     (said,) = result.stderr.splitlines()
-    assert (result.returncode, "mlflow.db cannot be read" in said) == (1, True)
+    assert (result.returncode, "mlflow.db cannot be used" in said) == (1, True)
+
+
+def test_a_database_that_cannot_be_opened_is_named_without_retries(own_project):
+    database = own_project.mlruns / "mlflow.db"
+    database.unlink()
+    (database / "a folder").mkdir(parents=True)  # permissions would not stop root
+    started = time.monotonic()
+    result = CliRunner().invoke(main, ["models"])
+    assert (result.exit_code, "unable to open" in result.output) == (1, True)
+    assert time.monotonic() - started < 60
 
 
 def test_an_open_registry_follows_a_database_that_was_restored(registry, tmp_path):

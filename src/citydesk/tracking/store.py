@@ -71,6 +71,8 @@ class TrackingStore:
         quieten()
         from mlflow import MlflowClient
 
+        if self.database:  # MLflow would retry a file that it may not open for two minutes
+            sqlite3.connect(self.database).close()
         return MlflowClient(self.uri, self.uri)
 
     @contextmanager
@@ -90,8 +92,8 @@ class TrackingStore:
                 cause = cause.__cause__
             if isinstance(cause, sqlite3.DatabaseError):
                 raise CitydeskError(
-                    f"{self.database or self} cannot be read ({cause}). Restore it from a backup, "
-                    "or move mlruns/ away and use `citydesk run`."
+                    f"{self.database or self} cannot be used ({cause}). Check its permissions, "
+                    "restore it from a backup, or move mlruns/ away and use `citydesk run`."
                 ) from None
             if not type(error).__module__.startswith(("mlflow", "sqlalchemy")):
                 raise
