@@ -106,7 +106,7 @@ def _changes(options: dict[str, Any]) -> list[str]:
 
 def _write(table: "pd.DataFrame", path: Path | None) -> None:
     from citydesk.data.spreadsheet import write_csv
-    from citydesk.project.folder import write_atomically
+    from citydesk.files import write_atomically
 
     try:
         if path and path.suffix.lower() == ".csv":

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from citydesk.files import write_atomically
+
 # Text that already starts with '= gets one more apostrophe, so that reading back is exact.
 _FORMULA = r"'*(?:[\t\r]|\s*[=+\-@])"
 _UNPROTECTED = re.compile(f"^(?={_FORMULA})")
@@ -20,10 +22,7 @@ def unprotect(text: str) -> str:
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
-    """Replace the file in one step. Excel needs a byte-order mark to show 'ø'."""
+    """Excel needs a byte-order mark to show 'ø'."""
     cells = frame.astype(object).map(protect).rename(columns=protect)
     text = cells.to_csv(index=False, lineterminator="\r\n")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.part")
-    draft.write_bytes(text.encode("utf-8" if text.isascii() else "utf-8-sig"))
-    draft.replace(path)
+    write_atomically(path, text.encode("utf-8" if text.isascii() else "utf-8-sig"))

@@ -12,6 +12,7 @@ from filelock import FileLock
 
 from citydesk.data.urls import wordpress_id
 from citydesk.errors import CitydeskError
+from citydesk.files import write_atomically
 from citydesk.ingest.markup import plain_text
 from citydesk.ingest.summary import ArticleSummary
 
@@ -81,8 +82,7 @@ def update_archive(articles: pd.DataFrame, source: str, root: Path) -> None:
     with FileLock(path.with_suffix(".lock")):  # the service and the pipeline both write it
         merged = merge_with_archive(articles, source, root)
         merged.attrs = {"version": ARCHIVE_VERSION}
-        merged.to_parquet(path.with_suffix(".part"))
-        path.with_suffix(".part").replace(path)
+        write_atomically(path, merged.to_parquet())
 
 
 def _archive_path(source: str, root: Path) -> Path:

@@ -9,12 +9,13 @@ from citydesk.compute import parallel
 from citydesk.data.spreadsheet import write_csv
 from citydesk.evaluation.holdout import Holdout, beside_experts, beside_trending, replay_job
 from citydesk.evaluation.leaderboard import BASELINE, PROTOCOL, leaderboard, slices
+from citydesk.files import write_atomically
 from citydesk.fusion.methods import FUSIONS
 from citydesk.hashing import digest
 from citydesk.pipelines.extractors import feature_extractors
 from citydesk.pipelines.inputs import Inputs
 from citydesk.pipelines.stage import run_stage
-from citydesk.project.folder import Project, write_atomically
+from citydesk.project.folder import Project
 from citydesk.project.params import Params
 from citydesk.recommender.bundle import save_bundle
 from citydesk.recommender.ranker import MOST_READ, TRENDING

@@ -3,10 +3,11 @@
 import json
 
 from citydesk.data.synthetic import newspaper
+from citydesk.files import write_atomically
 from citydesk.ingest.ingestion import ingest
 from citydesk.ingest.summary import ClickSummary
 from citydesk.pipelines.stage import run_stage
-from citydesk.project.folder import Project, write_atomically
+from citydesk.project.folder import Project
 from citydesk.project.params import Params
 from citydesk.store.access import with_store
 

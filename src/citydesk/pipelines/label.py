@@ -7,10 +7,11 @@ import pandas as pd
 
 from citydesk.data.spreadsheet import write_csv
 from citydesk.data.synthetic.words import HOME
+from citydesk.files import write_atomically
 from citydesk.labels.chain import label_articles
 from citydesk.labels.files import LabelFiles
 from citydesk.pipelines.stage import run_stage
-from citydesk.project.folder import Project, write_atomically
+from citydesk.project.folder import Project
 from citydesk.project.params import Params
 from citydesk.tracking.records import Record, flatten, write_records
 

@@ -5,8 +5,9 @@ import json
 import pandas as pd
 
 from citydesk.data.spreadsheet import write_csv
+from citydesk.files import write_atomically
 from citydesk.pipelines.stage import run_stage
-from citydesk.project.folder import Project, write_atomically
+from citydesk.project.folder import Project
 from citydesk.project.params import Params
 from citydesk.tracking.loading import load_version
 from citydesk.tracking.records import read_records

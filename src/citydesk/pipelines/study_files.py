@@ -8,7 +8,8 @@ import pandas as pd
 from citydesk.compute.parallel import run_jobs
 from citydesk.data.log import Log
 from citydesk.data.spreadsheet import write_csv
-from citydesk.project.folder import Project, write_atomically
+from citydesk.files import write_atomically
+from citydesk.project.folder import Project
 from citydesk.project.params import Params
 from citydesk.studies.study import Findings, Runner
 from citydesk.tracking.records import PARENT, Record, write_records

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from citydesk.errors import CitydeskError
 from citydesk.experts.settings import SASRecSettings
+from citydesk.files import write_atomically
 from citydesk.hashing import digest
 from citydesk.pipelines.stage import run_stage
-from citydesk.project.folder import Project, write_atomically
+from citydesk.project.folder import Project
 from citydesk.project.params import Params, check_params
 from citydesk.tracking.records import Record, write_records
 from citydesk.tuning.tuned import GLOBAL, TunedSettings, read_best_params

@@ -9,8 +9,9 @@ import pandas as pd
 from citydesk.data.tables import timestamp
 from citydesk.data.windows import WINDOWS, cut_windows
 from citydesk.errors import CitydeskError
+from citydesk.files import write_atomically
 from citydesk.pipelines.stage import run_stage
-from citydesk.project.folder import Project, write_atomically
+from citydesk.project.folder import Project
 from citydesk.project.params import Params
 from citydesk.tracking.records import PARENT, Record, write_records
 from citydesk.validation.shares import KINDS, WindowedClicks

@@ -1,6 +1,5 @@
 """A project is a folder with a params.yaml. This module knows where everything in it lies."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -103,11 +102,3 @@ class Project:
 
 def _is_our_pipeline(file: Path) -> bool:
     return file.is_file() and b"citydesk.pipelines" in file.read_bytes()
-
-
-def write_atomically(path: Path, content: str | bytes) -> None:
-    """A reader, or a run that was killed, sees the old file or the new one and never a part."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    draft.write_bytes(content.encode() if isinstance(content, str) else content)
-    draft.replace(path)

@@ -14,7 +14,8 @@ import yaml
 from pydantic import BaseModel
 
 from citydesk.errors import CitydeskError
-from citydesk.project.folder import STUDIES, TEMPLATE_RECORD, write_atomically
+from citydesk.files import write_atomically
+from citydesk.project.folder import STUDIES, TEMPLATE_RECORD
 from citydesk.project.params import Params
 
 TEMPLATE = Path(__file__).with_name("template")

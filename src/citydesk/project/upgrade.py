@@ -15,7 +15,8 @@ from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.util import load_yaml_guess_indent
 
 from citydesk.errors import CitydeskError
-from citydesk.project.folder import STUDIES, TEMPLATE_RECORD, Project, write_atomically
+from citydesk.files import write_atomically
+from citydesk.project.folder import STUDIES, TEMPLATE_RECORD, Project
 from citydesk.project.params import Params
 from citydesk.project.scaffold import TEMPLATE, project_files
 

@@ -2,7 +2,8 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from citydesk.project.folder import Project, write_atomically
+from citydesk.files import write_atomically
+from citydesk.project.folder import Project
 from citydesk.project.params import Params
 from citydesk.report import background, results, words
 from citydesk.report.data import TRENDING, ReportData

@@ -14,7 +14,8 @@ from pyarrow.parquet import ParquetFile
 from citydesk.data.catalogue import Catalogue
 from citydesk.errors import CitydeskError
 from citydesk.experts.settings import ExpertSettings
-from citydesk.project.folder import Project, write_atomically
+from citydesk.files import write_atomically
+from citydesk.project.folder import Project
 from citydesk.project.own_experts import own_experts
 from citydesk.project.settings import TrackingSettings
 from citydesk.recommender import bundle

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from citydesk.errors import CitydeskError
-from citydesk.project.folder import Project, write_atomically
+from citydesk.files import write_atomically
+from citydesk.project.folder import Project
 
 FORMAT = 1
 PARENT = "parent"

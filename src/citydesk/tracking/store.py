@@ -14,8 +14,9 @@ from urllib.parse import unquote
 
 from citydesk.environment import quieten
 from citydesk.errors import CitydeskError
+from citydesk.files import write_atomically
 from citydesk.hashing import digest
-from citydesk.project.folder import Project, write_atomically
+from citydesk.project.folder import Project
 from citydesk.project.settings import TrackingSettings
 
 if TYPE_CHECKING:

@@ -6,7 +6,8 @@ from pydantic import Field, ValidationError
 
 from citydesk.errors import CitydeskError
 from citydesk.experts.settings import SASRecSettings
-from citydesk.project.folder import Project, write_atomically
+from citydesk.files import write_atomically
+from citydesk.project.folder import Project
 from citydesk.project.settings import TuningSettings
 from citydesk.settings import Settings
 
