@@ -6,6 +6,7 @@ import tarfile
 from contextlib import closing
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 HERE = Path(__file__).parent
@@ -41,5 +42,8 @@ def recorded(name):
 def assert_same_lists(answers, expected):
     assert answers.keys() == expected.keys()
     for name, answer in answers.items():
-        assert answer["article_id"] == expected[name]["article_id"], name
-        assert answer["score"] == pytest.approx(expected[name]["score"], rel=1e-4, abs=1e-4), name
+        scores = pd.Series(expected[name]["score"])
+        assert answer["score"] == pytest.approx(scores.tolist(), rel=1e-4, abs=1e-4), name
+        # Another processor may round ties another way.
+        for rank in scores.index[~scores.duplicated(keep=False)]:
+            assert answer["article_id"][rank] == expected[name]["article_id"][rank], name

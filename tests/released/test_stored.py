@@ -15,6 +15,7 @@ import citydesk
 from citydesk.labels.chain import label_articles
 from citydesk.labels.labeller import Labeller
 from citydesk.labels.settings import LabelSettings
+from citydesk.recommender.ranker import baselines
 from citydesk.store.store import Store, StoredClick, Writes
 
 
@@ -22,6 +23,25 @@ from citydesk.store.store import Store, StoredClick, Writes
 def test_a_bundle_answers_as_it_did(name, tmp_path):
     model = citydesk.load(unpack("bundles", tmp_path) / name)
     assert_same_lists(ask.without_readers(model), recorded("bundles")[name])
+
+
+@pytest.mark.parametrize("ranker", ["trending", "most_read", "newest"])
+def test_a_released_version_gains_the_baselines(ranker, tmp_path, monkeypatch):
+    """Its counts come from the bundle, and these from the log."""
+    monkeypatch.chdir(unpack_project(tmp_path))
+    counted = citydesk.load(ranker=ranker)
+    if ranker == "trending":  # at the usual half-life, since the release kept no tuned one
+        counted.load_ranker = lambda name: baselines()["trending"]
+    expected = counted.recommend(ranker="usual" if ranker == "trending" else ranker)
+    answer = citydesk.load().recommend(ranker=ranker)
+    assert_same_lists({ranker: ask.listed(answer)}, {ranker: ask.listed(expected)})
+
+
+@pytest.mark.parametrize("name", ["paper", "trending"])
+def test_a_bundle_without_the_very_counts_lists_nearly_the_same_trends(name, tmp_path):
+    folder = unpack("bundles", tmp_path)
+    near, exact = (citydesk.load(folder / n).recommend(ranker="trending") for n in (name, "gated"))
+    assert len(set(near["article_id"]) & set(exact["article_id"])) >= 7
 
 
 @pytest.fixture

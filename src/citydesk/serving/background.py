@@ -15,7 +15,6 @@ from citydesk.ingest.articles import poll_articles
 from citydesk.project.folder import Project
 from citydesk.project.params import Params
 from citydesk.serving import normalise
-from citydesk.serving.champion import ChampionLoader
 from citydesk.serving.messages import MAX_ARTICLES, ArticleRow, RequestError
 from citydesk.serving.service import Service
 from citydesk.store.store import StoredArticle, Writes, article_table
@@ -30,11 +29,9 @@ LABEL_BATCH = 50
 
 
 class PeriodicTasks:
-    def __init__(
-        self, service: Service, loader: ChampionLoader, project: Project, params: Params
-    ) -> None:
+    def __init__(self, service: Service, project: Project, params: Params) -> None:
         self._service = service
-        self._loader = loader
+        self._loader = service.loader
         self._project = project
         self._params = params
         self._leader_lock = FileLock(project.state / f"tasks-{service.store.identity[:8]}.lock")

@@ -19,15 +19,17 @@ class ChampionLoader:
         # One for every model, so that a swap while the file is broken keeps the rules in force.
         self.rules = EditorialFile(project.editorial)
         self._project = project
-        self._registry = Registry.of(project, params.tracking)
+        self.registry = Registry.of(project, params.tracking)
+        self.aliases: dict[str, str] = {}  # as of the last look
         self._store = store
         self._uses_corrections = "editors" in params.labels.steps
 
     def version(self) -> str:
-        return self._registry.version_of(CHAMPION)
+        self.aliases = self.registry.aliases()
+        return self.aliases.get(CHAMPION) or self.registry.version_of(CHAMPION)
 
     def load(self, version: str) -> LiveModel:
-        model = load_version(self._project, self._registry, version)
+        model = load_version(self._project, self.registry, version)
         live = LiveModel(model, version, self._store, self._corrections())
         live.catch_up()
         model.rank_many([Request()], live.clock())  # proves that it answers, and compiles its code

@@ -139,6 +139,9 @@ class RecommendationQuery(BaseModel):
     reading: Id = Field("", description="The id or URL of the article on the page.")
     category: ShortText = Field("", description="Only articles of this category.")
     locality: Literal["local", "nonlocal"] | None = Field(None, description="Only such articles.")
+    ranker: ShortText = Field(
+        "", description="trending, most_read, newest, or a version's number or alias."
+    )
     exclude: list[Id] = Field(
         [], max_length=MAX_EXCLUDED, description="An id or URL to leave out. Repeat it for more."
     )

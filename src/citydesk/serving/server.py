@@ -77,9 +77,8 @@ def application(project: Project) -> FastAPI:
     """Loads the champion and the store first, so whatever answers at all is ready."""
     params = load_params(project.params_file)
     store = _open_store(project, params)
-    loader = ChampionLoader(project, params, store)
-    service = Service(store, loader.load(loader.version()), params.data.article_pattern)
-    periodic = PeriodicTasks(service, loader, project, params)
+    service = Service(store, ChampionLoader(project, params, store), params.data.article_pattern)
+    periodic = PeriodicTasks(service, project, params)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:

@@ -12,8 +12,10 @@ from typing import Any
 
 from citydesk.recommender.request import Request
 from citydesk.serving import metrics
+from citydesk.serving.champion import ChampionLoader
 from citydesk.serving.messages import RecommendationQuery
 from citydesk.serving.problems import Problems
+from citydesk.serving.rankers import Rankers
 from citydesk.store.live_model import Changes, LiveModel
 from citydesk.store.store import Store, StoreError, Writes
 
@@ -27,18 +29,23 @@ Pending = tuple[RecommendationQuery, asyncio.Future[dict[str, Any]]]
 
 
 class Service:
-    def __init__(self, store: Store, live: LiveModel, article_pattern: str | None) -> None:
-        self.store = store
-        self.live = live
+    def __init__(self, store: Store, loader: ChampionLoader, article_pattern: str | None) -> None:
+        self.store, self.loader = store, loader
+        self.live = loader.load(loader.version())
         self.article_pattern = article_pattern
         self.problems = Problems()
+        self._rankers = Rankers(loader)
         self._next_live: LiveModel | None = None
         self._queries: list[Pending] = []
         self._writes: dict[asyncio.Future[bool], Writes] = {}
         self._work = asyncio.Event()
-        metrics.VERSION.set(int(live.version))
+        metrics.VERSION.set(int(self.live.version))
 
     async def recommend(self, query: RecommendationQuery) -> dict[str, Any]:
+        live = None
+        while live is not self.live:  # the champion may change while a version is added
+            ranker = await self._rankers.ready(query.ranker, live := self.live)
+        query.ranker = ranker
         loop = asyncio.get_running_loop()
         if not self._queries:
             loop.call_soon(self._answer_waiting)
@@ -100,6 +107,7 @@ class Service:
         if live is self._next_live:
             self._next_live = None
         if live is not self.live:
+            self._answer_waiting()  # their rankers are this model's
             self.live = live
             metrics.SWAPS.inc()
             metrics.VERSION.set(int(live.version))
@@ -134,19 +142,20 @@ class Service:
                     {"article_id": ids[a], "score": score, "title": titles[a], "url": urls[a]}
                     for a, score in zip(articles.tolist(), scores.tolist(), strict=True)
                 ],
-                "model_version": live.version,
+                "model_version": query.ranker or live.version,
             }
-            for articles, scores in rankings
+            for query, (articles, scores) in zip(queries, rankings, strict=True)
         ]
 
     def _request(self, query: RecommendationQuery) -> Request:
-        resolve, given = self.live.addresses.resolve, query.model_extra or {}
+        resolve = self.live.addresses.resolve
         return Request(
             reader_id=query.reader_id or None,
             k=query.k,
-            context={name: given[name] for name in self.live.model.context if name in given},
+            context=query.model_extra,
             exclude=[resolve(name) for name in query.exclude] or None,
             reading=resolve(query.reading) if query.reading else None,
             category=query.category or None,
             locality=query.locality,
+            ranker=query.ranker,
         )

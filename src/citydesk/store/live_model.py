@@ -109,7 +109,7 @@ class LiveModel:
             [click.time for click in clicks],
             {
                 name: [click.context.get(name, "") for click in clicks]
-                for name in self.model.context
+                for name in self.model.stream.context
             },
         )
 

@@ -42,11 +42,7 @@ def load_uri(project: Project | None, settings: TrackingSettings, uri: str) -> R
     if not (match := REGISTERED.fullmatch(uri)):
         with download(store, uri) as folder:
             return load_folder(project, folder)
-    registry = Registry(store, match["name"])
-    number = match["number"] or registry.version_of(match["alias"])
-    return load_version(
-        project, registry, number if number.isdigit() else registry.get(number).number
-    )
+    return load_version(project, Registry(store, match["name"]), match["alias"] or match["number"])
 
 
 def load_version(project: Project | None, registry: Registry, version: str) -> Recommender:
