@@ -11,13 +11,13 @@ from threadpoolctl import threadpool_info
 
 from citydesk import CitydeskError
 from citydesk.compute.parallel import run_jobs
-from citydesk.project.settings import ComputeSettings
+from citydesk.compute.settings import ComputeSettings
 
 TWO = ComputeSettings(workers=2)
 SLEEPER = """
 import time
 from citydesk.compute.parallel import run_jobs
-from citydesk.project.settings import ComputeSettings
+from citydesk.compute.settings import ComputeSettings
 
 def sleep(shared, job):
     print("asleep", flush=True)

@@ -10,8 +10,9 @@ import pytest
 from optuna.trial import TrialState
 
 from citydesk import CitydeskError
+from citydesk.compute.settings import ComputeSettings
 from citydesk.experts.settings import SASRecSettings
-from citydesk.project.settings import ComputeSettings, TuningSettings
+from citydesk.project.settings import TuningSettings
 from citydesk.tuning.plots import draw_search
 from citydesk.tuning.search import search
 

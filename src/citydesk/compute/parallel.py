@@ -16,9 +16,9 @@ from typing import Any, TypeVar
 from tqdm import tqdm
 
 from citydesk.compute.cluster import Submit, dask_workers
+from citydesk.compute.settings import ComputeSettings
 from citydesk.compute.threads import use_one_thread
 from citydesk.errors import CitydeskError
-from citydesk.project.settings import ComputeSettings
 
 Shared = TypeVar("Shared")
 Job = TypeVar("Job")

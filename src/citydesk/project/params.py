@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 from pydantic import BaseModel, Field, ValidationError
 
+from citydesk.compute.settings import ComputeSettings
 from citydesk.data.settings import SegmentSettings, WindowSettings
 from citydesk.data.synthetic.settings import SyntheticSettings
 from citydesk.errors import CitydeskError
@@ -19,7 +20,6 @@ from citydesk.fusion.settings import FusionSettings
 from citydesk.ingest.settings import SourceSettings
 from citydesk.labels.settings import LabelSettings
 from citydesk.project.settings import (
-    ComputeSettings,
     ServingSettings,
     TrackingSettings,
     TuningSettings,

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 from urllib.parse import parse_qs, urlsplit
 
 from pydantic import Field, field_validator, model_validator
@@ -69,18 +69,6 @@ class TuningSettings(Settings):
             "epochs": Range(low=1, high=4),
         },
         description="For each setting of experts.sasrec, a range or a list of choices",
-    )
-
-
-class ComputeSettings(Settings):
-    """Where experts, trials and study rows run."""
-
-    device: Literal["auto", "cpu", "cuda"] = Field(
-        "auto", description="auto trains on a GPU where there is one. Or cpu, or cuda"
-    )
-    workers: int | None = Field(None, ge=1, description="Local processes. null: one for each core")
-    scheduler: str | None = Field(
-        None, description="A Dask scheduler to use instead, such as tcp://HOST:8786"
     )
 
 

@@ -16,8 +16,9 @@ from optuna.storages.journal import JournalFileBackend
 from optuna.trial import FrozenTrial, TrialState
 
 from citydesk.compute.parallel import run_jobs
+from citydesk.compute.settings import ComputeSettings
 from citydesk.hashing import digest
-from citydesk.project.settings import ComputeSettings, TuningSettings
+from citydesk.project.settings import TuningSettings
 from citydesk.settings import Settings
 from citydesk.tracking.records import Record
 from citydesk.tuning.space import Point, Space
