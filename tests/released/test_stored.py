@@ -37,11 +37,12 @@ def test_a_released_version_gains_the_baselines(ranker, tmp_path, monkeypatch):
     assert_same_lists({ranker: ask.listed(answer)}, {ranker: ask.listed(expected)})
 
 
-@pytest.mark.parametrize("name", ["paper", "trending"])
-def test_a_bundle_without_the_very_counts_lists_nearly_the_same_trends(name, tmp_path):
+def test_a_bundle_with_other_half_lives_gains_trending_from_the_nearest(tmp_path):
     folder = unpack("bundles", tmp_path)
-    near, exact = (citydesk.load(folder / n).recommend(ranker="trending") for n in (name, "gated"))
-    assert len(set(near["article_id"]) & set(exact["article_id"])) >= 7
+    gated, paper, trending = (citydesk.load(folder / n) for n in ("gated", "paper", "trending"))
+    near, exact = (set(m.recommend(ranker="trending")["article_id"]) for m in (paper, gated))
+    assert len(near & exact) >= 7
+    pd.testing.assert_frame_equal(trending.recommend(ranker="trending"), trending.recommend())
 
 
 @pytest.fixture

@@ -49,7 +49,7 @@ def command(file: Path | None, questions: int) -> None:
         click.echo(f"Not in the training data, so new or mistyped: {name}")
     span = cut_windows(clicks, params.windows).span("validation")
     effects = cost_of_rules(model, rules, clicks, articles, span, questions)
-    click.echo("Live replay of the validation window, without pins:")
+    click.echo("Replay of the validation window, without pins:")
     click.echo(f"{'':12}{'no rules':>10}{'rules':>8}  change (95% interval)")
     for name, (free, ruled, change) in effects.items():
         interval = f"{change.estimate:+.3f} ({change.low:+.3f} to {change.high:+.3f})"

@@ -10,7 +10,7 @@ from citydesk.data.arrays import Array
 from citydesk.data.catalogue import LOCAL, Catalogue
 from citydesk.data.tables import category_key
 from citydesk.editorial.bound import BoundRules
-from citydesk.editorial.page import Page, Ranked
+from citydesk.editorial.list_builder import ListBuilder, Ranked
 from citydesk.editorial.rules import ANY_CATEGORY, EditorialRules, parse_rules
 from citydesk.errors import CitydeskError
 from citydesk.fusion.ranking import Ranking
@@ -37,8 +37,8 @@ class Editorial:
             self._bound = BoundRules(self.rules, catalogue)
         rules = self._bound.refreshed()
 
-        page = Page(catalogue, ranked, (articles, scores), rules.caps if capped else None)
-        pins = page.pin({a: place for a, place in rules.pins(at).items() if place <= k}, k)
+        builder = ListBuilder(catalogue, ranked, (articles, scores), rules.caps if capped else None)
+        pins = builder.pin({a: place for a, place in rules.pins(at).items() if place <= k}, k)
 
         def allowed(codes: Array | slice) -> Array:
             age = at - catalogue.appeared(codes)
@@ -50,9 +50,9 @@ class Editorial:
         # Local articles choose first, or others could use up the caps of their categories.
         owed = math.ceil(round(self.rules.min_local_share * k, 6))
         owed -= sum(int(catalogue.locality[article] == LOCAL) for article in pins)
-        page.fill(min(k, len(pins) + owed), local)
-        page.fill(k, allowed)
-        return page.laid_out(pins)
+        builder.fill(min(k, len(pins) + owed), local)
+        builder.fill(k, allowed)
+        return builder.in_order(pins)
 
 
 class EditorialFile:

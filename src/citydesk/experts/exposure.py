@@ -17,7 +17,7 @@ AROUND_LAST_CLICK, VISITS_BACK = 3, 8  # periods
 TYPICAL_SHARE = 0.02
 
 
-class Exposed(Columns):
+class ExposureSignal(Columns):
     """The first four go with the first four periods that are looked at."""
 
     SHARE_BEFORE_LAST_CLICK = auto()
@@ -33,7 +33,7 @@ class Exposed(Columns):
 @dataclass(eq=False)
 class Exposure(PairExpert):
     half_life: float | None = 1440.0  # in minutes, for forgetting old periods; None keeps them
-    signals = Exposed.signals("timing")
+    signals = ExposureSignal.signals("timing")
 
     def __post_init__(self) -> None:
         self.start_counting([self.half_life or np.inf])
@@ -79,8 +79,8 @@ def _score(
         own = counts[find(pairs, period, events.past_article[past]), COUNTS]
         share = 0.002 + own / (counts[find(pairs, period, TOTAL), COUNTS] + 1e-9)
         log_shares += np.log(share / TYPICAL_SHARE)
-        out[Exposed.LAST_READ_WAS_A_HIT] = share
-    out[Exposed.READS_HITS] = np.exp(log_shares / (depth + 1))
+        out[ExposureSignal.LAST_READ_WAS_A_HIT] = share
+    out[ExposureSignal.READS_HITS] = np.exp(log_shares / (depth + 1))
     for signal, period in enumerate(_periods(events, event)):
         total = counts[find(pairs, period, TOTAL), COUNTS]
         if total == 0:
@@ -88,11 +88,12 @@ def _score(
         total += 5 * click_weight(pairs, 0, period * PERIOD)
         for at, article in enumerate(candidates):
             share = counts[find(pairs, period, article), COUNTS] / total
-            if signal <= Exposed.SHARE_AT_LAST_VISIT:
+            if signal <= ExposureSignal.SHARE_AT_LAST_VISIT:
                 out[signal, at] += share
-            if signal >= Exposed.SHARE_AT_LAST_VISIT:
-                out[Exposed.SHARE_IN_EARLIER_VISITS, at] += share
-                out[Exposed.SHARE_AT_ITS_PEAK, at] = max(out[Exposed.SHARE_AT_ITS_PEAK, at], share)
+            if signal >= ExposureSignal.SHARE_AT_LAST_VISIT:
+                out[ExposureSignal.SHARE_IN_EARLIER_VISITS, at] += share
+                peak = out[ExposureSignal.SHARE_AT_ITS_PEAK, at]
+                out[ExposureSignal.SHARE_AT_ITS_PEAK, at] = max(peak, share)
 
 
 @compiled

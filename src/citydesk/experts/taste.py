@@ -16,7 +16,7 @@ DEPTH = 200
 READS, LATELY, LAST_READ, THIS_VISIT, TALLIES = range(3, 8)
 
 
-class Fit(Columns):
+class TasteSignal(Columns):
     CATEGORY_READS = auto()
     CATEGORY_SHARE = auto()
     CATEGORY_LATELY = auto()
@@ -31,7 +31,7 @@ class Fit(Columns):
 
 @dataclass(eq=False)
 class Taste(Expert):
-    signals = Fit.signals("taste")
+    signals = TasteSignal.signals("taste")
 
     def replay(self, batch: EventBatch, candidates: Array, out: Array) -> None:
         if len(candidates):
@@ -68,16 +68,17 @@ def _score(
             category = articles.category[article] if article >= 0 else -1
             subcategory = articles.subcategory[article] if article >= 0 else -1
             locality = articles.locality[article] if article >= 0 else 0
-            out[Fit.CATEGORY_READS, question, at] = by_category[category, READS]
-            out[Fit.CATEGORY_SHARE, question, at] = by_category[category, READS] / whole
-            out[Fit.CATEGORY_LATELY, question, at] = by_category[category, LATELY]
-            out[Fit.CATEGORY_OF_LAST_READ, question, at] = by_category[category, LAST_READ]
-            out[Fit.CATEGORY_THIS_VISIT, question, at] = by_category[category, THIS_VISIT]
+            out[TasteSignal.CATEGORY_READS, question, at] = by_category[category, READS]
+            out[TasteSignal.CATEGORY_SHARE, question, at] = by_category[category, READS] / whole
+            out[TasteSignal.CATEGORY_LATELY, question, at] = by_category[category, LATELY]
+            out[TasteSignal.CATEGORY_OF_LAST_READ, question, at] = by_category[category, LAST_READ]
+            out[TasteSignal.CATEGORY_THIS_VISIT, question, at] = by_category[category, THIS_VISIT]
             both, alike = by_category[category, locality], by_locality[locality]
-            out[Fit.CATEGORY_AND_LOCALITY_SHARE, question, at] = both / (alike + 1)
-            out[Fit.SUBCATEGORY_SHARE, question, at] = by_subcategory[subcategory, READS] / whole
-            out[Fit.SUBCATEGORY_LATELY, question, at] = by_subcategory[subcategory, LATELY]
-            out[Fit.LOCALITY_SHARE, question, at] = (alike + 0.5) / whole if locality else 0
-            out[Fit.IS_LOCAL, question, at] = locality == LOCAL
+            out[TasteSignal.CATEGORY_AND_LOCALITY_SHARE, question, at] = both / (alike + 1)
+            reads = by_subcategory[subcategory, READS]
+            out[TasteSignal.SUBCATEGORY_SHARE, question, at] = reads / whole
+            out[TasteSignal.SUBCATEGORY_LATELY, question, at] = by_subcategory[subcategory, LATELY]
+            out[TasteSignal.LOCALITY_SHARE, question, at] = (alike + 0.5) / whole if locality else 0
+            out[TasteSignal.IS_LOCAL, question, at] = locality == LOCAL
         for read in past:
             by_category[articles.category[read]], by_subcategory[articles.subcategory[read]] = 0, 0

@@ -14,7 +14,7 @@ from citydesk.stream.events import VISIT_GAP, Articles, EventBatch, Events, appe
 DEPTH = 50
 
 
-class Appeared(Columns):
+class TimingSignal(Columns):
     AFTER_LAST_CLICK = auto()
     AFTER_LAST_VISIT = auto()
     AFTER_LAST_ARTICLE = auto()
@@ -25,7 +25,7 @@ class Appeared(Columns):
 
 @dataclass(eq=False)
 class Timing(Expert):
-    signals = Appeared.signals("timing")
+    signals = TimingSignal.signals("timing")
 
     def replay(self, batch: EventBatch, candidates: Array, out: Array) -> None:
         if len(candidates):
@@ -57,11 +57,12 @@ def _score(events: Events, articles: Articles, asked: Array, candidates: Array, 
                 since += 1
             for back in range(this_visit):
                 newer += appeared(articles, read[back]) > born
+            last_click = times[0] if depth else born
             last_visit = times[this_visit] if this_visit < depth else born
             last_born = min(appeared(articles, read[0]), now) if depth else born
-            out[Appeared.AFTER_LAST_CLICK, question, at] = _lead(born, times[0] if depth else born)
-            out[Appeared.AFTER_LAST_VISIT, question, at] = _lead(born, last_visit)
-            out[Appeared.AFTER_LAST_ARTICLE, question, at] = _lead(born, last_born)
-            out[Appeared.CLICKS_SINCE, question, at] = since
-            out[Appeared.VISITS_SINCE, question, at] = visits[since]
-            out[Appeared.NEWER_READ_THIS_VISIT, question, at] = newer
+            out[TimingSignal.AFTER_LAST_CLICK, question, at] = _lead(born, last_click)
+            out[TimingSignal.AFTER_LAST_VISIT, question, at] = _lead(born, last_visit)
+            out[TimingSignal.AFTER_LAST_ARTICLE, question, at] = _lead(born, last_born)
+            out[TimingSignal.CLICKS_SINCE, question, at] = since
+            out[TimingSignal.VISITS_SINCE, question, at] = visits[since]
+            out[TimingSignal.NEWER_READ_THIS_VISIT, question, at] = newer

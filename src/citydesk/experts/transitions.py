@@ -29,7 +29,7 @@ EVERYONE = -2  # the row of all clicks, against which a lift is measured
 PRIOR = np.float32(1)  # expected clicks that pull a lift towards 1
 
 
-class Follows(Columns):
+class TransitionSignal(Columns):
     """The lift after the last read, by channel; lifts over the history; and the pair itself."""
 
     NEXT_FAST = auto()
@@ -61,7 +61,7 @@ class Transitions(PairExpert):
     Both sides fade at the same rate, so that articles of the same hour do not seem related.
     """
 
-    signals = Follows.signals("transitions")
+    signals = TransitionSignal.signals("transitions")
     rows_are_articles = True
 
     def __post_init__(self) -> None:
@@ -118,27 +118,27 @@ def _over_history(
     start, in_visit, later = events.start[event], True, events.time[event]
     depth = min(events.start[event + 1] - start, CLICK_DEPTH)
     weights = np.zeros(len(out), np.float32)  # of the signals that are weighted means
-    out[Follows.RECENT_FAST.value : Follows.STRONGEST.value] = 0
-    out[Follows.STRONGEST] = out[Follows.EVIDENCE] = 1
+    out[TransitionSignal.RECENT_FAST.value : TransitionSignal.STRONGEST.value] = 0
+    out[TransitionSignal.STRONGEST] = out[TransitionSignal.EVIDENCE] = 1
     for back in range(depth):
         read = events.past_article[start + back]
         in_visit &= later - events.past_time[start + back] <= VISIT_GAP
         later, row = events.past_time[start + back], find(pairs, read, TOTAL)
         recency = np.float32(0.7) ** back
         for signal, weight in enumerate((recency, recency, PRIOR, PRIOR, np.float32(in_visit))):
-            weights[Follows.RECENT_FAST + signal] += weight
+            weights[TransitionSignal.RECENT_FAST + signal] += weight
         for at, article in enumerate(candidates):
             slot = find(pairs, read, article)
             fast = _lift(pairs, fade, slot, row, share[LATER_FAST, at], LATER_FAST)
             slow = _lift(pairs, fade, slot, row, share[LATER_SLOW, at], LATER_SLOW)
-            out[Follows.RECENT_FAST, at] += recency * fast
-            out[Follows.RECENT_SLOW, at] += recency * slow
-            out[Follows.ALL_FAST, at] += fast
-            out[Follows.ALL_SLOW, at] += slow
-            out[Follows.THIS_VISIT, at] += slow * np.float32(in_visit)
-            out[Follows.STRONGEST, at] = max(out[Follows.STRONGEST, at], slow)
-            out[Follows.EVIDENCE, at] += _count(pairs, fade, slot, LATER_SLOW)
-    for signal in range(Follows.RECENT_FAST.value, Follows.STRONGEST.value):
+            out[TransitionSignal.RECENT_FAST, at] += recency * fast
+            out[TransitionSignal.RECENT_SLOW, at] += recency * slow
+            out[TransitionSignal.ALL_FAST, at] += fast
+            out[TransitionSignal.ALL_SLOW, at] += slow
+            out[TransitionSignal.THIS_VISIT, at] += slow * np.float32(in_visit)
+            out[TransitionSignal.STRONGEST, at] = max(out[TransitionSignal.STRONGEST, at], slow)
+            out[TransitionSignal.EVIDENCE, at] += _count(pairs, fade, slot, LATER_SLOW)
+    for signal in range(TransitionSignal.RECENT_FAST.value, TransitionSignal.STRONGEST.value):
         for at in range(len(candidates)):
             out[signal, at] = (out[signal, at] + 0.1) / (weights[signal] + 0.1)
 
@@ -166,17 +166,18 @@ def _score(
             out[channel, at] = _lift(pairs, fade, slot, last_row, share[channel, at], channel)
         for channel in (NEXT_FAST, NEXT_SLOW):
             seen, of = _count(pairs, fade, slot, channel), _count(pairs, fade, last_row, channel)
-            out[Follows.NEXT_SHARE_FAST + channel, at] = 0.001 + seen / (of + 3)
+            out[TransitionSignal.NEXT_SHARE_FAST + channel, at] = 0.001 + seen / (of + 3)
         skip, backwards = find(pairs, before, article), find(pairs, article, last)
+        back = _lift(pairs, fade, backwards, row, last_share, LATER_SLOW)
         skipping = _lift(pairs, fade, skip, before_row, share[VISIT_FAST, at], VISIT_FAST)
-        out[Follows.AFTER_LAST_BUT_ONE, at] = skipping
-        out[Follows.BACKWARDS, at] = _lift(pairs, fade, backwards, row, last_share, LATER_SLOW)
+        out[TransitionSignal.AFTER_LAST_BUT_ONE, at] = skipping
+        out[TransitionSignal.BACKWARDS, at] = back
         # A story that most of the audience has read is hotter than its clicks suggest.
         have_read = _count(pairs, fade, row, LATER_FAST) / total[LATER_FAST]
-        out[Follows.STILL_UNREAD, at] = 1.01 - have_read
+        out[TransitionSignal.STILL_UNREAD, at] = 1.01 - have_read
         onward, own = _count(pairs, fade, row, NEXT_SLOW), _count(pairs, fade, clicks, NEXT_SLOW)
-        out[Follows.LEADS_ON, at] = (onward + 1) / (own + 3)
-        out[Follows.LAST_READ_LEADS_ON, at] = _count(pairs, fade, last_row, NEXT_SLOW) + 1
+        out[TransitionSignal.LEADS_ON, at] = (onward + 1) / (own + 3)
+        out[TransitionSignal.LAST_READ_LEADS_ON, at] = _count(pairs, fade, last_row, NEXT_SLOW) + 1
     _over_history(events, pairs, event, candidates, fade, share, out)
 
 

@@ -12,10 +12,10 @@ from citydesk.fusion.ranking import Ranking
 # The best articles within a mask that the request allows: n of them or more, while they exist.
 Ranked = Callable[[Array | None, int], Ranking]
 # Which of the given articles (or of all, for a full slice) pass a test.
-Test = Callable[[Array | slice], Array]
+Predicate = Callable[[Array | slice], Array]
 
 
-class Page:
+class ListBuilder:
     """A list being filled: from the model's first pool, and by asking again when that runs out."""
 
     def __init__(
@@ -45,20 +45,20 @@ class Page:
                 self._take(article, scores[article])
         return shown
 
-    def fill(self, size: int, test: Test) -> None:
+    def fill(self, size: int, passes: Predicate) -> None:
         """Take the best articles that pass the test until the list has this size."""
         articles, scores = self._pool
-        passed = test(articles)
+        passed = passes(articles)
         self._take_from((articles[passed], scores[passed]), size)
         while len(self._scores) < size:
-            mask = test(slice(None))
+            mask = passes(slice(None))
             mask[list(self._scores)] = False
             for category in filter(self._is_full, self._taken):
                 mask &= self._catalogue.category != category
             if not mask.any() or not self._take_from(self._ranked(mask, size), size):
                 return
 
-    def laid_out(self, pins: dict[int, int]) -> Ranking:
+    def in_order(self, pins: dict[int, int]) -> Ranking:
         pooled = set(self._pool[0].tolist())
         rest = (article for article in self._scores if article not in pins)
         order = sorted(rest, key=lambda article: (article not in pooled, -self._scores[article]))
