@@ -67,7 +67,7 @@ def replay_row(model, clicks, articles):
     """The whole log from empty state. The time includes taking in every click."""
     log = Log.from_frames(clicks, articles, model.context)
     asked = pick_questions(log, (model.about.fitted_until, log.time[-1] + 1), QUESTIONS)
-    work = f"live replay, {len(asked):,} questions among {len(log):,} clicks"
+    work = f"replay, {len(asked):,} questions among {len(log):,} clicks"
     with one_thread():
         return once(
             work, lambda: replay_ranks(log, asked, {"": model.ranker()}), len(asked), "questions"
