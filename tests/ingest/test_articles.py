@@ -9,7 +9,7 @@ from citydesk.data.spreadsheet import write_csv
 from citydesk.errors import CitydeskError
 from citydesk.ingest import web
 from citydesk.ingest.articles import poll_articles, read_articles
-from citydesk.ingest.spreadsheet import read_csv
+from citydesk.ingest.formats.delimited import read_csv
 
 SHARED = ["article_id", "title", "published_at"]
 

@@ -9,9 +9,9 @@ import pytest
 from citydesk.errors import CitydeskError
 from citydesk.ingest import page_views
 from citydesk.ingest.formats import delimited
+from citydesk.ingest.formats.delimited import read_csv
 from citydesk.ingest.inspection import inspect
 from citydesk.ingest.settings import SourceSettings
-from citydesk.ingest.spreadsheet import read_csv
 
 HEADER = "reader_id,article_id,time\n"
 ROW = "r,a,2026-03-04T08:15:00Z\n"

@@ -89,8 +89,8 @@ def test_sections_are_told_from_stories():
     ]
     stories = ["/news/high-school/pupils-strike", "/news/fire-at-the-mill", "/sport/i/xQbT"]
     stories += ["/news/fire-at-the-mill/2", "/2026/03/04/budget", "/?p=123", "/news/12345"]
-    flags = find_sections([f"x.no{path}" for path in sections + stories])
-    assert [path for path, flag in zip(sections + stories, flags, strict=True) if flag] == sections
+    found = find_sections([f"x.no{path}" for path in sections + stories])
+    assert found == {f"x.no{path}" for path in sections}
 
 
 def test_the_article_list_and_a_pattern_overrule_the_shape_of_a_url(read):

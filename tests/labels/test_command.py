@@ -7,7 +7,7 @@ from labels.scripted import stories
 
 from citydesk.cli import main
 from citydesk.data.spreadsheet import write_csv
-from citydesk.ingest.spreadsheet import read_csv
+from citydesk.ingest.formats.delimited import read_csv
 from citydesk.labels.labeller import Labeller
 from citydesk.pipelines import label as stage
 from citydesk.project.folder import Project

@@ -9,7 +9,7 @@ from citydesk.data.tables import ARTICLE_COLUMNS, complete_articles
 from citydesk.data.urls import plain_id
 from citydesk.errors import CitydeskError
 from citydesk.ingest import feeds, web, wordpress
-from citydesk.ingest.article_tables import publication_times, read_table
+from citydesk.ingest.article_tables import read_table, with_publication_times
 from citydesk.ingest.formats.detection import is_markup
 from citydesk.ingest.formats.table import Origin, explain_read_errors, open_bytes
 from citydesk.ingest.paths import find_files, is_address
@@ -25,10 +25,16 @@ class ArticleList(NamedTuple):
     published: pd.DataFrame
     unpublished: pd.DataFrame
     summary: ArticleSummary
+    archive: Path | None = None  # None unless the source is a feed
 
-    @property
-    def is_feed(self) -> bool:
-        return self.summary.format.startswith(("RSS", "Atom"))
+    def with_archived(self) -> "ArticleList":
+        """A feed holds only the newest articles, so the project keeps all that it has seen."""
+        if not self.archive:
+            return self
+        articles = feeds.merge_with_archive(self.published, self.archive)
+        self.summary.articles = len(articles)
+        self.summary.span(articles["published_at"])
+        return self._replace(published=articles)
 
 
 def read_articles(
@@ -46,21 +52,11 @@ def poll_articles(
     With a project's `root`, a feed's articles are also kept for the next training.
     """
     found = load_articles(source, settings, root or _HERE, newest_only=True)
-    if root and found.is_feed:
-        feeds.update_archive(found.published, source, root)
+    if root and found.archive:
+        feeds.update_archive(found.published, found.archive)
     articles = found.published
     filled = (articles.notna() & (articles != "")).any()
     return articles.loc[:, filled | articles.columns.isin(["article_id", "url"])]
-
-
-def with_archived(found: ArticleList, source: str, root: Path) -> ArticleList:
-    """A feed holds only the newest articles, so the project keeps all that it has seen."""
-    if not found.is_feed:
-        return found
-    articles = feeds.merge_with_archive(found.published, source, root)
-    found.summary.articles = len(articles)
-    found.summary.span(articles["published_at"])
-    return found._replace(published=articles)
 
 
 def load_articles(
@@ -76,7 +72,8 @@ def load_articles(
     del text["published_at"]
     rows = rows.reindex(columns=[*text, "published_at"])
     rows[list(text)] = rows[list(text)].astype("str").fillna("")
-    return _clean_articles(rows, summary)
+    is_feed = summary.format.startswith(("RSS", "Atom"))
+    return _clean_articles(rows, summary, feeds.archive_path(source, root) if is_feed else None)
 
 
 def _read_file(path: Path, settings: SourceSettings, summary: ArticleSummary) -> pd.DataFrame:
@@ -112,9 +109,8 @@ def _parse_dates(
     rows: pd.DataFrame, path: Path, settings: SourceSettings, summary: ArticleSummary
 ) -> pd.DataFrame:
     """One odd date in a feed is nothing that the user can correct, so it is only noted."""
-    lenient = settings.model_copy(update={"skip_unreadable_times": True})
-    text = rows.get("published_at", pd.Series(dtype="str"))
-    return rows.assign(published_at=publication_times(text, Origin(path), lenient, "UTC", summary))
+    lenient = settings.model_copy(update={"skip_unreadable_times": True, "timezone": "UTC"})
+    return with_publication_times(rows, Origin(path), lenient, summary)
 
 
 def _unify_spellings(articles: pd.DataFrame) -> None:
@@ -127,7 +123,9 @@ def _unify_spellings(articles: pd.DataFrame) -> None:
         articles[column] = articles[column].str.casefold().map(usual).astype("str")
 
 
-def _clean_articles(rows: pd.DataFrame, summary: ArticleSummary) -> ArticleList:
+def _clean_articles(
+    rows: pd.DataFrame, summary: ArticleSummary, archive: Path | None
+) -> ArticleList:
     names = rows["article_id"].where(rows["article_id"] != "", rows["url"])
     rows["article_id"] = names.map(plain_id).astype("str")
     rows["url"] = rows["url"].where((rows["url"] != "") | (names == rows["article_id"]), names)
@@ -143,10 +141,9 @@ def _clean_articles(rows: pd.DataFrame, summary: ArticleSummary) -> ArticleList:
     unpublished = rows.loc[is_hidden, ["article_id", "url"]]
     published = complete_articles(drop(is_hidden, "not published").drop(columns="status"))
     _unify_spellings(published)
-    found = ArticleList(published, unpublished, summary.count(published))
-    if published.empty and not found.is_feed:
+    if published.empty and not archive:
         raise CitydeskError(
             f"The {summary.format} holds no published article with an id or a URL. "
             "Export it again, or leave it out."
         )
-    return found
+    return ArticleList(published, unpublished, summary.count(published), archive)

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from citydesk.data.arrays import Array
 from citydesk.data.tables import NEVER, complete_articles
 from citydesk.errors import CitydeskError
 from citydesk.ingest.articles import ArticleList
 from citydesk.ingest.dictionary import DictionaryColumn
+from citydesk.ingest.formats.parquet import ParquetTable
 from citydesk.ingest.formats.table import explain_read_errors, text_array
 from citydesk.ingest.page_views import PageViews, check_size
 from citydesk.ingest.summary import ArticleSummary, ClickSummary
@@ -39,13 +39,10 @@ _BATCH_READERS = 2**13
 
 
 def read_articles(path: Path) -> ArticleList:
-    with explain_read_errors(path, "utf-8", setting=None), _open(path, _NEEDED) as file:
-        columns = {ours: c for ours, c in _ARTICLE_COLUMNS.items() if c in file.schema_arrow.names}
-        table = file.read(list(columns.values()))
-    rows = {ours: table[theirs] for ours, theirs in columns.items()}
-    for name in rows.keys() - {"published_at"}:
-        rows[name] = pa.chunked_array([text_array(c, path) for c in rows[name].chunks], pa.string())
-    articles = complete_articles(pa.table(rows).to_pandas())
+    with explain_read_errors(path, "utf-8", setting=None):
+        table = _open(path, _NEEDED)
+        columns = {ours: name for ours, name in _ARTICLE_COLUMNS.items() if name in table.columns}
+        articles = complete_articles(table.read(list(columns.values())).set_axis(columns, axis=1))
     articles["subcategory"] = articles["subcategory"].str.replace(r"\|.*", "", regex=True)
     summary = ArticleSummary(format="EB-NeRD", files=1, columns=columns)
     return ArticleList(articles, articles[:0], summary.count(articles))
@@ -81,30 +78,31 @@ def read_histories(paths: Sequence[Path], summary: ClickSummary) -> PageViews:
 
 def _history_parts(path: Path) -> Iterator[tuple[DictionaryColumn, DictionaryColumn, Array]]:
     columns = list(_HISTORY_COLUMNS.values())
-    with _open(path, columns) as file:
-        for batch in file.iter_batches(_BATCH_READERS, columns=columns):
-            readers, articles, times = (batch[column] for column in columns)
-            lengths = pc.fill_null(pc.list_value_length(articles), 0).to_numpy()
-            if (lengths != pc.fill_null(pc.list_value_length(times), 0).to_numpy()).any():
-                raise CitydeskError(
-                    f"{path} has a reader with more times than articles, or fewer. "
-                    "Download EB-NeRD again."
-                )
-            rows = np.repeat(np.arange(len(batch), dtype=np.uint16), lengths)
-            read = DictionaryColumn.encode(articles.flatten())
-            micro = times.flatten().cast(pa.timestamp("us"), safe=False).cast(pa.int64())
-            yield (
-                DictionaryColumn(rows, text_array(readers, path)),
-                DictionaryColumn(read.codes, text_array(read.names, path)),
-                pc.fill_null(micro, NEVER).to_numpy(),
+    table = _open(path, columns)
+    table.batch_rows = _BATCH_READERS
+    for batch in table.batches(columns):
+        readers, articles, times = batch.values()
+        lengths = pc.fill_null(pc.list_value_length(articles), 0).to_numpy()
+        if (lengths != pc.fill_null(pc.list_value_length(times), 0).to_numpy()).any():
+            raise CitydeskError(
+                f"{path} has a reader with more times than articles, or fewer. "
+                "Download EB-NeRD again."
             )
+        rows = np.repeat(np.arange(len(readers), dtype=np.uint16), lengths)
+        read = DictionaryColumn.encode(articles.flatten())
+        micro = times.flatten().cast(pa.timestamp("us"), safe=False).cast(pa.int64())
+        yield (
+            DictionaryColumn(rows, text_array(readers, path)),
+            DictionaryColumn(read.codes, text_array(read.names, path)),
+            pc.fill_null(micro, NEVER).to_numpy(),
+        )
 
 
-def _open(path: Path, needed: Sequence[str]) -> pq.ParquetFile:
-    file = pq.ParquetFile(path)
-    if missing := [column for column in needed if column not in file.schema_arrow.names]:
+def _open(path: Path, needed: Sequence[str]) -> ParquetTable:
+    table = ParquetTable(path)
+    if missing := [column for column in needed if column not in table.columns]:
         raise CitydeskError(
             f"{path} is not EB-NeRD's: it has no column {', '.join(missing)}. "
             "Name the folder of an unchanged download."
         )
-    return file
+    return table

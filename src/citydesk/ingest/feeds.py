@@ -67,25 +67,23 @@ def _text(detail: Any) -> str:
     return plain_text(detail.value) if "html" in detail.type else detail.value
 
 
-def merge_with_archive(articles: pd.DataFrame, source: str, root: Path) -> pd.DataFrame:
+def merge_with_archive(articles: pd.DataFrame, path: Path) -> pd.DataFrame:
     """These articles, and all that this feed has held before."""
-    path = _archive_path(source, root)
     earlier = _read_archive(path) if path.exists() else articles[:0]
     merged = pd.concat([earlier, articles]).drop_duplicates("article_id", keep="last")
     merged.attrs = {}
     return merged.sort_values("article_id", ignore_index=True)
 
 
-def update_archive(articles: pd.DataFrame, source: str, root: Path) -> None:
-    path = _archive_path(source, root)
+def update_archive(articles: pd.DataFrame, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):  # the service and the pipeline both write it
-        merged = merge_with_archive(articles, source, root)
+        merged = merge_with_archive(articles, path)
         merged.attrs = {"version": ARCHIVE_VERSION}
         write_atomically(path, merged.to_parquet())
 
 
-def _archive_path(source: str, root: Path) -> Path:
+def archive_path(source: str, root: Path) -> Path:
     return root / ARCHIVE_FOLDER / f"{hashlib.sha256(source.encode()).hexdigest()[:16]}.parquet"
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from citydesk.errors import CitydeskError
 from citydesk.ingest import ebnerd, feeds
-from citydesk.ingest.articles import ArticleList, load_articles, with_archived
+from citydesk.ingest.articles import ArticleList, load_articles
 from citydesk.ingest.cleaning import as_clicks, clean
 from citydesk.ingest.matching import all_articles, check_found, resolve_article_ids
 from citydesk.ingest.page_views import ClickLogParser, PageViews
@@ -47,17 +47,15 @@ def _ingest_files(settings: SourceSettings, root: Path, keep_feed: bool) -> Inge
         raise CitydeskError("No click log is named. Set data.clicks to a file, folder or glob.")
     summary = ClickSummary()
     log = ClickLogParser(find_files(settings.clicks, root), settings, summary)
-    source = None
-    if settings.articles:
-        newest = load_articles(settings.articles, settings, root)
-        source = with_archived(newest, settings.articles, root)
+    newest = load_articles(settings.articles, settings, root) if settings.articles else None
+    source = newest.with_archived() if newest else None
     views, metadata = log.read(), log.article_metadata()
     views = resolve_article_ids(views, metadata, source, settings, summary)
     clicks = _finish(clean(views, summary), source, summary)
     articles = all_articles(clicks, metadata, source, settings, summary)
-    if settings.articles and keep_feed and newest.is_feed:
+    if keep_feed and newest and newest.archive:
         # Last, so that refused files leave nothing behind.
-        feeds.update_archive(newest.published, settings.articles, root)
+        feeds.update_archive(newest.published, newest.archive)
     return IngestResult(clicks, articles, summary)
 
 

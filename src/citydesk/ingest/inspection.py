@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-from citydesk.ingest.article_tables import ARTICLE_NAMES
 from citydesk.ingest.articles import load_articles
 from citydesk.ingest.formats.detection import is_markup, open_table
 from citydesk.ingest.formats.table import explain_read_errors
 from citydesk.ingest.ingestion import ingest
-from citydesk.ingest.layouts import CLICK_NAMES, READER_NAMES, TOTAL_NAMES, name_keys
+from citydesk.ingest.layouts import ARTICLE_NAMES, CLICK_NAMES, READER_NAMES, TOTAL_NAMES, name_keys
 from citydesk.ingest.paths import find_files, is_address
 from citydesk.ingest.settings import SourceSettings
 from citydesk.ingest.summary import ArticleSummary, ClickSummary

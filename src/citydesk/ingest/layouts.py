@@ -1,4 +1,4 @@
-"""Which column of a click log means what, for each export that we know."""
+"""Which column means what, in an article table and in each export of clicks that we know."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,24 +17,29 @@ class Layout:
     """`roles` gives each role's columns, best first. `keep` gives a role's wanted values."""
 
     name: str
-    required_columns: tuple[str, ...]  # a file with all of these columns is this export
     roles: Mapping[str, tuple[str, ...]]
     keep: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    markers: tuple[str, ...] = ()  # the export is known by its reader's column, and by these
     is_export: bool = True  # its times are UTC, and its NULL is no id
+
+    def fits(self, table: SourceTable) -> bool:
+        present = name_keys(table.columns)
+        has_reader = bool(name_keys(self.roles["reader_id"]) & present)
+        return has_reader and name_keys(self.markers) <= present
 
 
 def _names(text: str) -> tuple[str, ...]:
     return tuple(text.split())
 
 
-URL_NAMES = _names(
+_URL_NAMES = _names(
     "url page_url page_location canonical_url article_url link permalink page_path path page"
 )
-ARTICLE_ID_NAMES = _names("article_id item_id story_id post_id content_id news_id click_article_id")
+_ID_NAMES = _names("article_id item_id story_id post_id content_id news_id click_article_id")
 
 GA4 = Layout(
     "Google Analytics 4",
-    required_columns=("user_pseudo_id", "event_timestamp"),
+    markers=("event_timestamp",),
     roles={
         "reader_id": ("user_pseudo_id",),
         "time": ("event_timestamp",),
@@ -52,7 +57,6 @@ GA4 = Layout(
 )
 SNOWPLOW = Layout(
     "Snowplow",
-    required_columns=("domain_userid",),
     roles={
         "reader_id": ("domain_userid",),
         "time": ("derived_tstamp", "collector_tstamp"),
@@ -65,7 +69,6 @@ SNOWPLOW = Layout(
 )
 PARSELY = Layout(
     "Parse.ly",
-    required_columns=("visitor_site_id",),
     roles={
         "reader_id": ("visitor_site_id",),
         "time": ("ts_action",),
@@ -81,7 +84,7 @@ PARSELY = Layout(
 )
 MATOMO = Layout(
     "Matomo",
-    required_columns=("server_time",),
+    markers=("server_time",),
     roles={
         "reader_id": ("idvisitor", "hex(idvisitor)"),
         "time": ("server_time",),
@@ -94,14 +97,13 @@ MATOMO = Layout(
 )
 PLAIN = Layout(
     "click table",
-    required_columns=(),
     roles={
         "reader_id": _names(
             "reader_id reader visitor_id anonymous_id client_id cookie_id user_pseudo_id user_id "
             "user visitor uid distinct_id subscriber_id customer_id"
         ),
-        "article_id": (*ARTICLE_ID_NAMES, "article", "item"),
-        "url": URL_NAMES,
+        "article_id": (*_ID_NAMES, "article", "item"),
+        "url": _URL_NAMES,
         "time": _names(
             "timestamp datetime time time_utc timestamp_utc timestamp_ms ts event_time "
             "event_timestamp click_time click_timestamp clicked_at viewed_at read_at server_time "
@@ -117,6 +119,26 @@ PLAIN = Layout(
     keep={"event": _names("page_view page view click read open article_view article_click")},
     is_export=False,
 )
+ARTICLE_TABLE = {
+    "article_id": (*_ID_NAMES, "id", "guid"),
+    "url": _URL_NAMES,
+    "title": ("title", "headline", "title.rendered", "post_title", "heading"),
+    "subtitle": _names(
+        "subtitle standfirst summary excerpt excerpt.rendered post_excerpt description abstract "
+        "lead"
+    ),
+    "body": ("body", "text", "content", "content.rendered", "post_content"),
+    "category": ("category", "section", "categories", "category_name", "category_id"),
+    "subcategory": ("subcategory", "subsection"),
+    "locality": ("locality",),
+    "locality_source": ("locality_source",),
+    "tags": ("tags", "keywords", "topics"),
+    "status": ("status", "post_status"),
+    "published_at": _names(
+        "published_at published published_time published_date publish_date publish_time "
+        "publication_date date_published pub_date date_gmt post_date_gmt post_date date created_at"
+    ),
+}
 _EXPORTS = (GA4, SNOWPLOW, PARSELY, MATOMO)
 _TOTALS = _names(
     "views page_views unique_page_views screen_page_views users active_users total_users "
@@ -131,6 +153,7 @@ def name_keys(names: Iterable[str]) -> frozenset[str]:
 _LAYOUTS = (*_EXPORTS, PLAIN)
 TOTAL_NAMES = name_keys(_TOTALS)
 READER_NAMES = name_keys(name for layout in _LAYOUTS for name in layout.roles["reader_id"])
+ARTICLE_NAMES = name_keys(name for names in ARTICLE_TABLE.values() for name in names)
 CLICK_NAMES = TOTAL_NAMES | name_keys(
     name for layout in _LAYOUTS for names in layout.roles.values() for name in names
 )
@@ -163,16 +186,7 @@ def column_list(table: SourceTable) -> str:
 
 def recognise(table: SourceTable, chosen: Mapping[str, str]) -> Layout:
     """The layout, with only the roles and the columns that the file has."""
-    present = name_keys(table.columns)
-    layout = next(
-        (
-            export
-            for export in _EXPORTS
-            if name_keys(export.required_columns) <= present
-            and name_keys(export.roles["reader_id"]) & present
-        ),
-        PLAIN,
-    )
+    layout = next((export for export in _EXPORTS if export.fits(table)), PLAIN)
     roles = match_columns(table, layout.roles, chosen, "data.columns")
     _require_roles(table, roles)
     if not layout.is_export:

@@ -1,7 +1,5 @@
 """Each page view finds its article."""
 
-from collections.abc import Sequence
-from itertools import compress
 from pathlib import Path
 
 import pandas as pd
@@ -9,7 +7,7 @@ import pandas as pd
 from citydesk.data.tables import complete_articles
 from citydesk.data.urls import ArticleIndex, canonical_url, is_url, plain_id
 from citydesk.errors import CitydeskError
-from citydesk.ingest.article_tables import publication_times
+from citydesk.ingest.article_tables import with_publication_times
 from citydesk.ingest.articles import ArticleList
 from citydesk.ingest.formats.table import Origin, shorten
 from citydesk.ingest.page_views import PageViews
@@ -36,27 +34,20 @@ def resolve_article_ids(
     """Every view gets its article's one id. Views of other pages go."""
     known = index_of(source and source.published)
     hidden = index_of(source and source.unpublished)
-    pages = views.columns["article_id"]
-    pages = pages.with_names([plain_id(name) for name in pages.names.to_pylist()])
-    names = pages.names.to_pylist()
+    views = views.with_articles([*map(plain_id, views.columns["article_id"].names.to_pylist())])
+    names = views.columns["article_id"].names.to_pylist()
     urls = metadata["url"].dropna().to_dict() if "url" in metadata else {}
     found = [known.find(name) or known.find(urls.get(name, "")) for name in names]
-    unknown = [name for name, article in zip(names, found, strict=True) if not article]
+    unknown = {name for name, article in zip(names, found, strict=True) if not article}
+    sections = find_sections(list(filter(is_url, names)), settings.article_pattern)
     others = {
         "article not published": set(filter(hidden.find, unknown)),
-        "home or section page": _sections(names, settings.article_pattern) & set(unknown),
+        "home or section page": sections & unknown,
     }
     for reason, dropped in others.items():
-        views = PageViews(views.columns | {"article_id": pages}, views.time)
-        views = views.without(pages.mask([name in dropped for name in names]), reason, summary)
-        pages = views.columns["article_id"]
-    pages = pages.with_names([article or name for article, name in zip(found, names, strict=True)])
-    return PageViews(views.columns | {"article_id": pages}, views.time)
-
-
-def _sections(names: Sequence[str], article_pattern: str | None) -> set[str]:
-    pages = list(filter(is_url, names))
-    return set(compress(pages, find_sections(pages, article_pattern)))
+        rows = views.columns["article_id"].mask([name in dropped for name in names])
+        views = views.without(rows, reason, summary)
+    return views.with_articles([new or name for new, name in zip(found, names, strict=True)])
 
 
 def check_found(clicks: pd.DataFrame, source: ArticleList, summary: ClickSummary) -> None:
@@ -67,7 +58,7 @@ def check_found(clicks: pd.DataFrame, source: ArticleList, summary: ClickSummary
     if found >= MIN_FOUND_SHARE * len(clicks):
         return
     lost = clicks["article_id"][~is_found].mode()[0]
-    if source.is_feed and is_url(lost) and (articles.empty or index_of(articles).is_on_site(lost)):
+    if source.archive and is_url(lost) and (articles.empty or index_of(articles).is_on_site(lost)):
         summary.note(
             ["The feed holds only the newest articles. Older ones are known by their URL."]
         )
@@ -101,11 +92,7 @@ def all_articles(
     # A logged URL is one reader's, and its tracking parameters may name them.
     logged = logged.drop(columns="url", errors="ignore")
     rest = logged.combine_first(guessed).rename_axis("article_id").reset_index()
-    if "published_at" in rest:
-        origin = Origin(Path(str(settings.clicks)))
-        rest["published_at"] = publication_times(
-            rest["published_at"], origin, settings, settings.timezone, summary
-        )
+    rest = with_publication_times(rest, Origin(Path(str(settings.clicks))), settings, summary)
     rest = complete_articles(rest).assign(tags="")
     if not source:
         return rest

@@ -46,6 +46,11 @@ class PageViews:
     def take(self, rows: RowSelection) -> "PageViews":
         return PageViews({name: c.take(rows) for name, c in self.columns.items()}, self.time[rows])
 
+    def with_articles(self, ids: Sequence[str]) -> "PageViews":
+        """`ids` replace the distinct articles' names, in their order."""
+        articles = self.columns["article_id"].with_names(ids)
+        return PageViews(self.columns | {"article_id": articles}, self.time)
+
     def without(self, rows: NDArray[np.bool_], reason: str, summary: ClickSummary) -> "PageViews":
         if not rows.any():
             return self

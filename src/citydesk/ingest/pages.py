@@ -38,10 +38,10 @@ def is_section(page: str, article_pattern: str | None = None) -> bool:
     return len(_parts(page)) <= 1 and _looks_generic(page, max_words=1)
 
 
-def find_sections(pages: Sequence[str], article_pattern: str | None = None) -> list[bool]:
+def find_sections(pages: Sequence[str], article_pattern: str | None = None) -> set[str]:
     """`is_section`, and what only the site's other pages give away."""
     if article_pattern:
-        return [is_section(page, article_pattern) for page in pages]
+        return {page for page in pages if is_section(page, article_pattern)}
     others = [page for page in pages if not is_section(page)]
     beneath = Counter(folder for page in others for folder in _folders_above(page))
     usual_depth = median_low([len(_parts(page)) for page in others] or [0])
@@ -59,10 +59,8 @@ def find_sections(pages: Sequence[str], article_pattern: str | None = None) -> l
             return bool(_SHORT_NAME.fullmatch(split_host(page)[1]))
         return wordy and _looks_generic(page, max_words=1) and not any(map(str.isdigit, parts))
 
-    return [
-        is_section(page) or ("?" not in page and (holds_others(page) or unlike_articles(page)))
-        for page in pages
-    ]
+    stories = {p for p in others if "?" in p or not (holds_others(p) or unlike_articles(p))}
+    return set(pages) - stories
 
 
 def describe(page: str) -> dict[str, str]:

@@ -86,14 +86,14 @@ class TimeParser:
         for compact, written in _COMPACT.items():
             text = pc.replace_substring_regex(text, compact, written)
         values, is_naive = self._parse_written(text)
-        is_epoch = _mask(pc.match_substring_regex(text, _EPOCH))
+        is_epoch = np.asarray(pc.match_substring_regex(text, _EPOCH))
         values[is_epoch] = _from_epochs(text.filter(is_epoch).cast(pa.float64()).to_numpy()).values
-        is_serial = _mask(pc.match_substring_regex(text, _SERIAL))
+        is_serial = np.asarray(pc.match_substring_regex(text, _SERIAL))
         if is_serial.any():
             days = text.filter(is_serial).cast(pa.float64()).to_numpy() - _SERIAL_OF_1970
             values[is_serial] = np.round(days * DAY / 1000).astype(np.int64) * 1000
             self.notes.append("Times such as 46085.5 were read as a spreadsheet's count of days.")
-        values[_mask(pc.or_(pc.is_in(text, _MISSING), pc.starts_with(text, _NO_DATE)))] = NEVER
+        values[np.asarray(pc.or_(pc.is_in(text, _MISSING), pc.starts_with(text, _NO_DATE)))] = NEVER
         return ParsedTimes(values, is_naive & ~is_epoch)
 
     def _parse_written(self, text: pa.Array) -> ParsedTimes:
@@ -107,7 +107,7 @@ class TimeParser:
         hour = np.where(halves < 0, hour, hour % 12 + halves)
         fraction = _number(pc.utf8_rpad(parts.field("fraction"), 6, "0"))
         values = days + hour * HOUR + minute * MINUTE + second * SECOND + fraction - offsets
-        is_naive = _mask(pc.equal(parts.field("zone"), ""))
+        is_naive = np.asarray(pc.equal(parts.field("zone"), ""))
         return ParsedTimes(np.where(valid, values, UNREADABLE), is_naive)
 
     def _day_first(self, example: str) -> bool:
@@ -161,7 +161,3 @@ def _map_distinct(text: pa.Array, convert: Callable[[str], int]) -> NDArray[np.i
 
 def _number(digits: pa.Array) -> NDArray[np.int64]:
     return pc.utf8_lpad(digits, 1, "0").cast(pa.int64()).to_numpy()
-
-
-def _mask(flags: pa.Array) -> NDArray[np.bool_]:
-    return flags.to_numpy(zero_copy_only=False)

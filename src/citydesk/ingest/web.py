@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import httpx
 
@@ -14,11 +13,6 @@ TOTAL_TIMEOUT = 120.0
 RETRY_DELAYS = (0.5, 2.0, 6.0)
 _MAX_RETRY_AFTER = 30
 _RETRY_STATUSES = (408, 429, 500, 502, 503, 504)
-
-
-class Download(NamedTuple):
-    content: bytes
-    response: httpx.Response
 
 
 class StatusError(CitydeskError):
@@ -49,7 +43,7 @@ def connect() -> httpx.Client:
 
 def fetch(
     client: httpx.Client, url: str, params: Mapping[str, str | int] | None = None
-) -> Download:
+) -> tuple[bytes, httpx.Response]:
     try:
         target = httpx.URL(url).copy_merge_params(params) if params else httpx.URL(url)
     except httpx.InvalidURL as error:
@@ -62,7 +56,7 @@ def fetch(
         try:
             with client.stream("GET", target) as response:
                 if response.is_success:
-                    return Download(_content(response), response)
+                    return _content(response), response
                 if delay is None or response.status_code not in _RETRY_STATUSES:
                     raise StatusError(response)
                 if (asked := response.headers.get("Retry-After", "")).isdecimal():

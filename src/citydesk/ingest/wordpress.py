@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import httpx
@@ -11,7 +12,7 @@ from tqdm import tqdm
 
 from citydesk.errors import CitydeskError
 from citydesk.ingest.markup import plain_text
-from citydesk.ingest.web import Download, StatusError, fetch, redact_url
+from citydesk.ingest.web import StatusError, fetch, redact_url
 
 MAX_PAGES = 2_000
 PAGE_SIZE = 100  # the most that WordPress gives
@@ -52,16 +53,17 @@ def _pages(
 ) -> Iterator[JsonObject]:
     with tqdm(desc="Reading WordPress", unit=" pages", delay=2, leave=False) as bar:
         for number in range(1, MAX_PAGES + 2):
+            paging = {"per_page": PAGE_SIZE, "page": number}
             try:
-                page = fetch(client, url, {**params, "per_page": PAGE_SIZE, "page": number})
+                content, response = fetch(client, url, params | paging)
             except StatusError as error:
                 if error.status == 400 and number > 1:
                     return  # past the end
                 raise
-            records = _records(page)
+            records = _records(content, response)
             yield from records
             # A proxy may have removed the count. Then we read on until the pages run out.
-            stated = page.response.headers.get("X-WP-TotalPages", "")
+            stated = response.headers.get("X-WP-TotalPages", "")
             bar.total = int(stated) if stated.isdecimal() else None
             bar.update()
             if first_only or not records or number >= (bar.total or number + 1):
@@ -73,14 +75,11 @@ def _pages(
                 )
 
 
-def _records(page: Download) -> list[JsonObject]:
-    try:
-        records = json.loads(page.content)
-    except ValueError:
-        records = None
-    if not isinstance(records, list):
-        raise _not_wordpress(str(page.response.url))
-    return records
+def _records(content: bytes, response: httpx.Response) -> list[JsonObject]:
+    with suppress(ValueError):
+        if isinstance(records := json.loads(content), list):
+            return records
+    raise _not_wordpress(str(response.url))
 
 
 def _not_wordpress(address: str) -> CitydeskError:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from citydesk.data.tables import locality_of
 from citydesk.errors import CitydeskError
-from citydesk.ingest.spreadsheet import read_csv
+from citydesk.ingest.formats.delimited import read_csv
 from citydesk.labels.prompt import DEFAULT_TEMPLATE, is_template
 from citydesk.labels.terms import Term
 

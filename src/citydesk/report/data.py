@@ -9,7 +9,7 @@ import pandas as pd
 
 from citydesk.errors import CitydeskError
 from citydesk.hashing import digest
-from citydesk.ingest.spreadsheet import read_csv
+from citydesk.ingest.formats.delimited import read_csv
 from citydesk.project.folder import Project
 from citydesk.report.champions import ChampionHistory
 from citydesk.tracking.records import Record, read_records

@@ -8,9 +8,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
+from citydesk.data.spreadsheet import unprotect
 from citydesk.errors import CitydeskError
 from citydesk.ingest.formats.table import (
     HEADER_SEARCH_ROWS,
@@ -18,9 +20,11 @@ from citydesk.ingest.formats.table import (
     ColumnBatch,
     TextTable,
     empty_file_error,
+    explain_read_errors,
     header_names,
     header_score,
     open_bytes,
+    plain_name,
     too_long_error,
 )
 
@@ -87,6 +91,9 @@ class DelimitedTable(TextTable):
                 'at the end of its field. Inside a quoted field, write " as "".'
             ) from None
         return True
+
+    def read(self, columns: Sequence[str]) -> pd.DataFrame:
+        return super().read(columns).map(unprotect).astype("str")
 
     def batches(self, columns: Sequence[str]) -> Iterator[ColumnBatch]:
         if not self._has_rows:
@@ -162,6 +169,14 @@ class DelimitedTable(TextTable):
             self.count_damage(line)
             return None
         return cells + [""] * (width - len(cells))
+
+
+def read_csv(path: Path) -> pd.DataFrame:
+    """A file of ours with every cell as text, even after a spreadsheet saved it its own way."""
+    with explain_read_errors(path, "utf-8", setting=None):
+        table = DelimitedTable(path, known=frozenset({"articleid"}), encoding="utf-8")
+        cells = table.read(table.columns)
+    return cells[(cells != "").any(axis=1)].reset_index(drop=True).rename(columns=plain_name)
 
 
 def _find_header(lines: list[str], known: frozenset[str]) -> tuple[int, str, list[str]]:

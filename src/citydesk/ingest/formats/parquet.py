@@ -9,11 +9,10 @@ import pyarrow.parquet as pq
 from citydesk.ingest.formats.nested import field_paths, pick
 from citydesk.ingest.formats.table import ColumnBatch, SourceTable
 
-_BATCH_ROWS = 2**18
-
 
 class ParquetTable(SourceTable):
     format = "Parquet"
+    batch_rows = 2**18
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
@@ -28,7 +27,7 @@ class ParquetTable(SourceTable):
         paths = {column: self._paths[column] for column in columns}
         roots = list(dict.fromkeys(path[0] for path in paths.values()))
         with pq.ParquetFile(self.path, pre_buffer=False) as file:
-            for batch in file.iter_batches(_BATCH_ROWS, columns=roots):
+            for batch in file.iter_batches(self.batch_rows, columns=roots):
                 self.progress += len(batch) / file.metadata.num_rows
                 yield {name: _plain(pick(batch[path[0]], path[1:])) for name, path in paths.items()}
 

@@ -7,6 +7,7 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
@@ -34,11 +35,11 @@ _PARSER_ERRORS = (
 ColumnBatch = dict[str, pa.Array]
 
 
+@dataclass
 class Origin:
     """Where values came from, for error messages."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    path: Path
 
     def locate(self, value: str) -> str:
         return self.path.name
@@ -50,23 +51,21 @@ class SourceTable(Origin, ABC):
     format: str
     columns: list[str]
     rows: int | None = None  # where the file states it
-
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        self.progress = 0.0  # the share that has been read
-        self.damaged = 0
-        self.damaged_example = ""
+    progress = 0.0  # the share that has been read
+    damaged = 0
+    damaged_example = ""
 
     @abstractmethod
     def batches(self, columns: Sequence[str]) -> Iterator[ColumnBatch]:
         """In the file's own types, which `text_array` turns into text."""
 
     def read(self, columns: Sequence[str]) -> pd.DataFrame:
-        """The whole file as text."""
+        """The whole file as text. A damaged row is an error."""
         parts = [
             pa.table({name: text_array(cells, self.path) for name, cells in batch.items()})
             for batch in self.batches(columns)
         ]
+        self.raise_if_damaged()
         header = pa.table({column: pa.array([], pa.string()) for column in columns})
         return pa.concat_tables([header, *parts]).to_pandas()
 
@@ -83,12 +82,11 @@ class SourceTable(Origin, ABC):
             )
 
 
+@dataclass
 class TextTable(SourceTable):
     """A file of lines, compressed or not."""
 
-    def __init__(self, path: Path, encoding: str) -> None:
-        super().__init__(path)
-        self.encoding = encoding
+    encoding: str
 
     @contextmanager
     def text(self) -> Iterator[io.TextIOWrapper]:
