@@ -52,7 +52,7 @@ TEXTS = st.builds(
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(TEXTS, TEXTS)
 def test_any_article_stays_one_line_of_data_within_the_context(title, body):
-    prompt = PromptTemplate.of(DEFAULT_TEMPLATE, LabelSettings(home="Leeds"))
+    prompt = PromptTemplate(DEFAULT_TEMPLATE, LabelSettings(home="Leeds"))
     texts = pd.DataFrame({"title": [title, ""], "subtitle": "", "body": [body, ""]})
     asked, blank = prompt.render(texts)
     assert len(asked.encode()) <= 4096 - CHAT_TOKENS

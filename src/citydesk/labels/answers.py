@@ -1,18 +1,26 @@
-"""Read an LLM's answer strictly, and keep it so that nothing is asked twice."""
+"""An LLM's answers: read strictly, checked, and kept so that nothing is asked twice."""
 
-import hashlib
 import json
 import re
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from citydesk.labels.quality import Labels
-from citydesk.labels.settings import LABELS
+from citydesk.errors import CitydeskError
+from citydesk.labels.quality import Agreement, Labels, minority_count
+from citydesk.labels.settings import LABELS, LLMSettings
 
 OUTCOMES = (*LABELS, "empty", "cut", "refused", "rambling")
+MIN_ANSWERS = 20
+MIN_PER_CLASS = 10  # editors' labels, before chance can be told from skill
+REMEDY = "Use a larger model, or check labels.home and the prompt."
+UNUSABLE_REMEDIES = {
+    "cut": "Raise labels.llm.max_tokens, or set labels.llm.reasoning_effort to none.",
+    "refused": "Check the model's name and labels.llm.context_tokens.",
+}
 
 _WRAPPING = re.compile(r"\A\s*<think>.*?</think>|```(?:json)?", re.DOTALL)
 _LABEL = r"(non[- ]?local|local)"
@@ -47,12 +55,36 @@ def outcome_of(content: str | None, finish_reason: str | None, refusal: str | No
     return "cut" if cut else "rambling" if text else "empty"
 
 
-def answer_key(model: str, prompt: str) -> str:
-    return hashlib.sha256(f"{model}\0{prompt}".encode()).hexdigest()[:32]
+def check_answers(answers: list[LLMAnswer], editors: Labels, settings: LLMSettings) -> None:
+    """Stop a model whose answers are worthless before they become labels."""
+    labels = labels_of(answers)
+    given = labels != ""
+    mostly_unusable = len(answers) >= MIN_ANSWERS and given.mean() < 0.5
+    if mostly_unusable or (len(answers) > 2 and not given.any()):
+        outcome, count = Counter(a.outcome for a in answers if not a.label).most_common(1)[0]
+        example = next(answer.excerpt for answer in answers if answer.outcome == outcome)
+        raise CitydeskError(
+            f"{settings.model} gave no label for {(~given).sum():,} of {len(answers):,} articles "
+            f"({count:,} {outcome}, such as {example!r}). {UNUSABLE_REMEDIES.get(outcome, REMEDY)}"
+        )
+    if given.sum() >= MIN_ANSWERS:
+        label, count = Counter(labels[given]).most_common(1)[0]
+        if count / given.sum() > settings.max_same_share:
+            raise CitydeskError(
+                f"{settings.model} gave nearly every article the same label: {label!r} for "
+                f"{count:,} of {given.sum():,}. {REMEDY} If it is right, set "
+                "labels.llm.max_same_share to 1."
+            )
+    agreement = Agreement.between(editors[given], labels[given])
+    if minority_count(editors[given]) >= MIN_PER_CLASS and not agreement.beats_chance:
+        raise CitydeskError(
+            f"{settings.model} agrees with the editors no better than chance: balanced accuracy "
+            f"{agreement.balanced_accuracy:.2f} on {agreement.counts.sum():,} articles. {REMEDY}"
+        )
 
 
 class AnswerCache:
-    """One line an answer, appended as it arrives. Without a folder, it is kept in memory.
+    """One line an answer, appended as it arrives. Without a folder, nothing is kept.
 
     An answer that gave no label holds only under the `options` that it was asked with, so
     raising max_tokens asks again about the cut ones alone.
@@ -70,7 +102,6 @@ class AnswerCache:
                         self.answers[key] = answer
 
     def add(self, key: str, answer: LLMAnswer) -> None:
-        self.answers[key] = answer
         if self._path:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             # One write, so threads do not interleave. The newline leads, to end a torn line.

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from citydesk.errors import CitydeskError
-from citydesk.labels.answers import labels_of
-from citydesk.labels.checks import check_answers
+from citydesk.labels.answers import check_answers, labels_of
 from citydesk.labels.classifier import Classifier, fit
 from citydesk.labels.editors import editors_labels
 from citydesk.labels.features import tokenize

@@ -7,13 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
-from scipy import sparse
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
-from citydesk.labels import features
-from citydesk.labels.features import TokenizedArticle
+from citydesk.labels.features import TokenizedArticle, feature_matrix, tokenize
 from citydesk.labels.quality import Labels
 from citydesk.labels.settings import ClassifierSettings
 
@@ -32,8 +30,8 @@ class Classifier:
     def probabilities(self, articles: pd.DataFrame) -> Probabilities:
         scores = np.zeros(len(articles))
         for start in range(0, len(articles), CHUNK):
-            texts = features.tokenize(articles.iloc[start : start + CHUNK])
-            matrix = _feature_matrix(texts, features.count_features(texts), self.idf, self.settings)
+            texts = tokenize(articles.iloc[start : start + CHUNK])
+            matrix, _ = feature_matrix(texts, self.idf, self.settings.sentence_model)
             scores[start : start + CHUNK] = matrix @ self.weights[:-1] + self.weights[-1]
         return expit(scores)
 
@@ -62,9 +60,8 @@ def fit(
     The threshold is set on the `typical` examples: those most like the articles still to label.
     """
     local = labels == "local"
-    blocks = features.count_features(texts)
-    idf = features.idf_weights(blocks)
-    matrix = _feature_matrix(texts, blocks, idf, settings).astype(np.float64)
+    matrix, idf = feature_matrix(texts, None, settings.sentence_model)
+    matrix = matrix.astype(np.float64)
     model = LogisticRegression(
         C=0.5, class_weight="balanced", solver="liblinear", dual=True, tol=0.01, random_state=0
     )
@@ -78,15 +75,3 @@ def fit(
     model.fit(matrix, local)
     weights = np.append(slope * model.coef_[0], slope * model.intercept_[0] + shift)
     return Classifier(settings, idf, weights.astype(np.float32)), expit(slope * held_out + shift)
-
-
-def _feature_matrix(
-    texts: list[TokenizedArticle],
-    blocks: list[sparse.csr_matrix],
-    idf: NDArray[np.float32],
-    settings: ClassifierSettings,
-) -> sparse.csr_matrix:
-    blocks = features.tf_idf(blocks, idf)
-    if settings.sentence_model:
-        blocks.append(features.sentence_features(texts, settings.sentence_model))
-    return sparse.hstack(blocks, format="csr")

@@ -1,14 +1,14 @@
 """Labels that come from the editors: a correction, the article's own, or where it is filed."""
 
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
 
 from citydesk.data.tables import text_column
-from citydesk.labels.quality import Labels, no_labels
+from citydesk.labels.quality import Labels
 from citydesk.labels.settings import STEPS, EditorSettings
 from citydesk.labels.terms import fold
 
@@ -18,27 +18,23 @@ LocalityRules = dict[str, str]
 def editors_labels(
     articles: pd.DataFrame, corrections: Mapping[str, str], settings: EditorSettings
 ) -> Labels:
-    labels = no_labels(len(articles))
-    for found in _in_order_of_authority(articles, corrections, settings):
-        labels = np.where(labels == "", found.to_numpy(object), labels)
-    return labels
-
-
-def _in_order_of_authority(
-    articles: pd.DataFrame, corrections: Mapping[str, str], settings: EditorSettings
-) -> Iterator[pd.Series]:
-    yield articles["article_id"].map(dict(corrections)).astype(object).fillna("")
+    """The first label that any of these gives, in this order."""
     # In a file that we labelled before, our guesses must not pass for the editors' word.
     guessed = articles.reindex(columns=["locality_source"])["locality_source"].isin(STEPS[1:])
-    yield articles["locality"].mask(guessed, "")
+    found = [
+        articles["article_id"].map(dict(corrections)).astype(object).fillna(""),
+        articles["locality"].mask(guessed, ""),
+    ]
     if settings.sections:
         sections = articles["category"] + "/" + articles["subcategory"]
-        yield _apply(_by_folder, sections, settings.sections)
+        found.append(_apply(_by_folder, sections, settings.sections))
     if settings.tags and "tags" in articles:
-        yield _apply(_by_tag, text_column(articles["tags"]), settings.tags)
+        found.append(_apply(_by_tag, text_column(articles["tags"]), settings.tags))
     if settings.url_folders:
         paths = articles["url"].str.replace(r"^(\w+:)?//[^/]*|[?#].*", "", regex=True)
-        yield _apply(_by_folder, paths.map(unquote), settings.url_folders)
+        found.append(_apply(_by_folder, paths.map(unquote), settings.url_folders))
+    labels = [column.to_numpy(object) for column in found]
+    return np.select([column != "" for column in labels], labels, "")
 
 
 def _plain(name: str) -> str:

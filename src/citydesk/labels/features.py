@@ -68,7 +68,7 @@ def _char_ngrams(word_lists: list[list[str]]) -> sparse.csr_matrix:
     return uses @ _CHAR_NGRAMS.transform([*distinct, ""])
 
 
-def count_features(texts: list[TokenizedArticle]) -> list[sparse.csr_matrix]:
+def _count_features(texts: list[TokenizedArticle]) -> list[sparse.csr_matrix]:
     """Character n-grams of words and of names, word bigrams, and where names and numbers stand."""
     forms = [
         ["<start>", *map(str.lower, text.words[:1]), *map(_word_shape, text.words[1:])]
@@ -86,18 +86,18 @@ def count_features(texts: list[TokenizedArticle]) -> list[sparse.csr_matrix]:
     ]
 
 
-def idf_weights(blocks: list[sparse.csr_matrix]) -> NDArray[np.float32]:
-    """The inverse document frequency of every column."""
-    uses = np.array([np.bincount(block.indices, minlength=BLOCK_WIDTH) for block in blocks])
-    return (np.log((1 + blocks[0].shape[0]) / (1 + uses)) + 1).astype(np.float32)
-
-
-def tf_idf(blocks: list[sparse.csr_matrix], idf: NDArray[np.float32]) -> list[sparse.csr_matrix]:
+def feature_matrix(
+    texts: list[TokenizedArticle], idf: NDArray[np.float32] | None, sentence_model: str | None
+) -> tuple[sparse.csr_matrix, NDArray[np.float32]]:
+    """TF-IDF by block, and the inverse document frequencies: those given, or else these texts'."""
+    blocks = _count_features(texts)
+    if idf is None:
+        uses = np.array([np.bincount(block.indices, minlength=BLOCK_WIDTH) for block in blocks])
+        idf = (np.log((1 + len(texts)) / (1 + uses)) + 1).astype(np.float32)
     for block, weights in zip(blocks, idf, strict=True):
         block.data = (1 + np.log(block.data)) * weights[block.indices]
-    return [normalize(block) * weight for block, weight in zip(blocks, BLOCK_WEIGHTS, strict=True)]
-
-
-def sentence_features(texts: list[TokenizedArticle], model: str) -> sparse.csr_matrix:
-    vectors = embed([" ".join(text.words) for text in texts], model)
-    return sparse.csr_matrix(SENTENCE_WEIGHT * vectors)
+    blocks = [normalize(block) * share for block, share in zip(blocks, BLOCK_WEIGHTS, strict=True)]
+    if sentence_model:
+        vectors = embed([" ".join(text.words) for text in texts], sentence_model)
+        blocks.append(sparse.csr_matrix(SENTENCE_WEIGHT * vectors))
+    return sparse.hstack(blocks, format="csr"), idf

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from string import Template
 
 from citydesk.data.tables import locality_of
 from citydesk.errors import CitydeskError
 from citydesk.ingest.formats.delimited import read_csv
-from citydesk.labels.prompt import DEFAULT_TEMPLATE, is_template
+from citydesk.labels.prompt import DEFAULT_TEMPLATE
 from citydesk.labels.terms import Term
 
 FOLDER = "labelling"
@@ -80,8 +81,9 @@ def _template(path: Path) -> str:
         template = path.read_text("utf-8-sig")
     except UnicodeDecodeError:
         raise CitydeskError(f"{path} is not UTF-8. Save it as UTF-8.") from None
-    if not is_template(template):
-        raise CitydeskError(
-            f"{path} must hold $article once, may hold $area, and writes any other $ as $$."
-        )
-    return template
+    with suppress(KeyError, ValueError):
+        if Template(template).substitute(area="", article="\0").count("\0") == 1:
+            return template
+    raise CitydeskError(
+        f"{path} must hold $article once, may hold $area, and writes any other $ as $$."
+    )

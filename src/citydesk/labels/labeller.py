@@ -4,7 +4,6 @@ import json
 import logging
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,14 +11,12 @@ import pandas as pd
 from citydesk.data.tables import complete_articles
 from citydesk.errors import CitydeskError
 from citydesk.labels.answers import labels_of
+from citydesk.labels.classifier import Classifier
 from citydesk.labels.editors import editors_labels
 from citydesk.labels.llm import LLM
 from citydesk.labels.quality import Labels, no_labels
 from citydesk.labels.settings import LabelSettings, Step
 from citydesk.labels.terms import Term, TermMatcher
-
-if TYPE_CHECKING:
-    from citydesk.labels.classifier import Classifier
 
 FORMAT = 1
 SERVING_LIMITS = {"timeout_seconds": 10, "retries": 0}  # an article must not wait for a slow server
@@ -59,7 +56,7 @@ class Labeller:
     corrections: dict[str, str]
     terms: TermMatcher
     prompt: str | None  # None: no LLM is asked
-    classifier: "Classifier | None"
+    classifier: Classifier | None
 
     def label(self, articles: pd.DataFrame) -> pd.DataFrame:
         """The articles, with `locality` and `locality_source`. Nothing is learned or stored."""
@@ -111,8 +108,6 @@ class Labeller:
             )
         settings, classifier = LabelSettings.model_validate(manifest["settings"]), None
         if manifest["classifier"]:
-            from citydesk.labels.classifier import Classifier  # late: imports scikit-learn
-
             classifier = Classifier.load(folder / "classifier.safetensors", settings.classifier)
         terms = TermMatcher(Term(*fields) for fields in manifest["terms"])
         return cls(settings, manifest["corrections"], terms, manifest["prompt"], classifier)

@@ -1,8 +1,9 @@
 """Ask an LLM about many articles: several at a time, and each only once."""
 
-from collections import Counter
+from collections import ChainMap, Counter
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from citydesk.errors import CitydeskError
-from citydesk.labels.answers import OUTCOMES, AnswerCache, LLMAnswer, answer_key
+from citydesk.labels.answers import OUTCOMES, AnswerCache, LLMAnswer
 from citydesk.labels.prompt import PromptTemplate
 from citydesk.labels.settings import LabelSettings
 
@@ -20,36 +21,32 @@ MAX_FAILURES = 8  # of requests that failed every retry, before we stop trying o
 class LLM:
     def __init__(self, settings: LabelSettings, template: str, cache: Path | None) -> None:
         self.settings = llm = settings.llm
-        self.template = PromptTemplate.of(template, settings)
+        self.template = PromptTemplate(template, settings)
         self._cache = AnswerCache(cache, f"{llm.max_tokens} {llm.reasoning_effort}")
         self._new: dict[str, LLMAnswer] = {}
+        self._known = ChainMap(self._new, self._cache.answers)
 
     def _prompts(self, articles: pd.DataFrame) -> tuple[list[str], dict[str, str]]:
         """Each article's key, and the prompts that have no answer yet."""
-        prompts = self.template.render(articles)
-        keys = [answer_key(str(self.settings.model), prompt) for prompt in prompts]
+        model, prompts = self.settings.model, self.template.render(articles)
+        keys = [sha256(f"{model}\0{prompt}".encode()).hexdigest()[:32] for prompt in prompts]
         pairs = zip(keys, prompts, strict=True)
-        return keys, {key: prompt for key, prompt in pairs if self._known(key) is None}
-
-    def _known(self, key: str) -> LLMAnswer | None:
-        return self._cache.answers.get(key) or self._new.get(key)
+        return keys, {key: prompt for key, prompt in pairs if key not in self._known}
 
     def count_uncached(self, articles: pd.DataFrame) -> int:
         return len(self._prompts(articles)[1])
 
     def answers(self, articles: pd.DataFrame, *, progress: bool = True) -> list[LLMAnswer]:
         keys, prompts = self._prompts(articles)
-        if prompts:
-            failures = self._ask(prompts, progress)
-            if failures:
-                key, reason = next(iter(failures.items()))
-                left = sum(self._known(key) is None for key in prompts)
-                article = articles["article_id"].iloc[keys.index(key)]
-                raise CitydeskError(
-                    f"{self.settings.url} left {left:,} articles unanswered, {article!r} among "
-                    f"them: {reason}. Answers so far are kept: check the server, and run again."
-                )
-        return [answer for key in keys if (answer := self._known(key))]
+        if prompts and (failures := self._ask(prompts, progress)):
+            key, reason = next(iter(failures.items()))
+            left = len(prompts.keys() - self._new.keys())
+            article = articles["article_id"].iloc[keys.index(key)]
+            raise CitydeskError(
+                f"{self.settings.url} left {left:,} articles unanswered, {article!r} among "
+                f"them: {reason}. Answers so far are kept: check the server, and run again."
+            )
+        return [self._known[key] for key in keys]
 
     def _ask(self, prompts: dict[str, str], progress: bool) -> dict[str, str]:
         from citydesk.labels import client  # late, as openai is slow to import

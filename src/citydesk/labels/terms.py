@@ -41,12 +41,6 @@ class Term(NamedTuple):
         return tuple(map(fold, words(self.text)))
 
 
-class TermMatch(NamedTuple):
-    term: Term
-    start: int
-    end: int
-
-
 class _Pattern(NamedTuple):
     term: Term
     key: tuple[str, ...]
@@ -85,7 +79,8 @@ class TermMatcher:
                 self._by_first_word[pattern.key[0]].append(pattern)
         self._prefixes = tuple(pattern.key[0] for pattern in self._stems)
 
-    def find(self, written: list[str]) -> Iterator[TermMatch]:
+    def find(self, written: list[str]) -> Iterator[tuple[Term, slice]]:
+        """Each term among the words, and where it stands."""
         folded = list(map(fold, written))
         end = 0
         for start, word in enumerate(folded):
@@ -96,7 +91,7 @@ class TermMatcher:
             if fitting:
                 best = max(fitting, key=lambda pattern: (len(pattern.key), not pattern.term.place))
                 end = start + len(best.key)
-                yield TermMatch(best.term, start, end)
+                yield best.term, slice(start, end)
 
     def label(self, texts: Iterable[str]) -> str:
         """The first text with a term in it decides. Terms that disagree give no label."""
@@ -104,7 +99,7 @@ class TermMatcher:
             written = words(text)
             if is_lowercased(text):  # so any word may be a name
                 written = [word.capitalize() for word in written]
-            if found := {match.term.locality for match in self.find(written)} - {""}:
+            if found := {term.locality for term, _ in self.find(written)} - {""}:
                 return found.pop() if len(found) == 1 else ""
         return ""
 
@@ -115,6 +110,6 @@ class TermMatcher:
     def mask(self, written: list[str]) -> list[str]:
         """The words, with each term replaced by a name that says nothing."""
         written = list(written)
-        for match in reversed(list(self.find(written))):
-            written[match.start : match.end] = ["Xx"]
+        for _, place in reversed(list(self.find(written))):
+            written[place] = ["Xx"]
         return written

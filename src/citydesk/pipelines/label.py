@@ -1,7 +1,6 @@
 """Stage: give every article a locality, and list the doubtful ones for an editor."""
 
 import json
-from typing import Any
 
 import pandas as pd
 
@@ -31,21 +30,18 @@ def run(project: Project, params: Params) -> None:
     write_csv(result.places(), project.labels / "places.csv")
     write_csv(result.doubtful(clicks), doubtful_file)
     write_atomically(summary_file, json.dumps(summary, indent=2))
+    numbers = {k: v for k, v in flatten(summary).items() if isinstance(v, int | float)}
+    del numbers["format"]
     record = Record(
         "labels",
         "labels",
         params=settings.model_dump(mode="json", exclude={"editors"}),
-        metrics=_numbers(summary),
+        metrics=numbers,
         tags={"prompt": result.llm["prompt"]} if result.llm else {},
         artifacts=[p.relative_to(project.root).as_posix() for p in (summary_file, doubtful_file)],
     )
     write_records(project, "label", [record])
     print(result)
-
-
-def _numbers(summary: dict[str, Any]) -> dict[str, float]:
-    flat = flatten(summary)
-    return {k: v for k, v in flat.items() if isinstance(v, int | float) and k != "format"}
 
 
 if __name__ == "__main__":
