@@ -9,10 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from citydesk.report.page import render
-from citydesk.report.summary import summary_sentences
 from citydesk.report.words import Gain
 
 RATIOS = st.floats(0, 1e6) | st.sampled_from([1.0, math.inf])
+
+
+def summary_sentences(data):
+    return re.findall("<p> (.*?) </p>", " ".join(render(data, "opening.html").split()))
 
 
 def scoring(data, ratio, low, high, clicks=500):

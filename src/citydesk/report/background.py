@@ -13,23 +13,16 @@ from citydesk.report.words import LABELLERS, LOCALITIES, percent
 from citydesk.validation.shares import NONE, UNKNOWN
 
 CATEGORIES_SHOWN = 8
+MIX_NAMES = {"category": {NONE: "No category"}, "locality": LOCALITIES | {NONE: "No label"}}
 
 
-def category_mix(data: ReportData) -> Markup | None:
-    return _mix(data, "category", {NONE: "No category"})
-
-
-def locality_mix(data: ReportData) -> Markup | None:
-    return _mix(data, "locality", LOCALITIES | {NONE: LOCALITIES["unlabelled"]})
-
-
-def _mix(data: ReportData, kind: str, names: dict[str, str]) -> Markup | None:
+def mix(data: ReportData, kind: str) -> Markup | None:
     """Those that were largest in any window, so that a sudden story shows."""
     shares = pd.DataFrame(data.validation["shares"][kind])[list(WINDOWS)].fillna(0)
     if set(shares.index) <= {NONE, UNKNOWN}:
         return None
     order = shares.max(axis=1).sort_values(ascending=False, kind="stable").index
-    shares = shares.loc[order].rename(index=names | {UNKNOWN: "Unknown story"})
+    shares = shares.loc[order].rename(index=MIX_NAMES[kind] | {UNKNOWN: "Unknown story"})
     rows = list(shares[:CATEGORIES_SHOWN].iterrows())
     if len(shares) > CATEGORIES_SHOWN:
         rows.append(("All others", shares[CATEGORIES_SHOWN:].sum()))

@@ -19,7 +19,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import Formatter, FuncFormatter, MaxNLocator
 
-from citydesk.report.words import Significance, change, signed, verdict_of
+from citydesk.report.words import Significance, change, signed
+from citydesk.studies.study import LEVEL
 
 WIDTH, ROW_HEIGHT = 350, 40  # in points
 ROW_LENGTH = 47  # in characters
@@ -48,22 +49,14 @@ STYLE: dict[Any, Any] = {
 }
 
 
-class Dot(NamedTuple):
-    label: str
-    text: str
-    value: float
-    low: float
-    high: float
-    bold: bool = False
-    colour: str = BLUE
-    baseline: float | None = None  # drawn as a hollow diamond
-
-
 class Bar(NamedTuple):
     label: str
     text: str
     value: float
     baseline: float | None = None  # drawn as a hollow diamond
+    interval: Sequence[float] = ()  # low and high, which only `dots` draws
+    bold: bool = False
+    colour: str = BLUE
 
 
 class Cell(NamedTuple):
@@ -73,29 +66,30 @@ class Cell(NamedTuple):
     note: str = ""
 
 
-def verdict_dot(label: str, text: str, interval: Sequence[float], verdict: Significance) -> Dot:
-    value, low, high = interval
-    return Dot(label, f"{text} {SIGNS[verdict]}", value, low, high, colour=COLOURS[verdict])
+def verdict_dot(label: str, text: str, estimate: Sequence[float], verdict: Significance) -> Bar:
+    value, *interval = estimate
+    return Bar(label, f"{text} {SIGNS[verdict]}", value, interval=interval, colour=COLOURS[verdict])
 
 
-def difference_dot(label: str, row: Mapping[str, Any], corrected_p: float) -> Dot:
-    interval = row["difference"], row["low"], row["high"]
-    verdict = verdict_of(row["difference"], corrected_p)
-    return verdict_dot(label, signed(row["difference"]), interval, verdict)
+def difference_dot(label: str, row: Mapping[str, Any], corrected_p: float) -> Bar:
+    estimate = row["difference"], row["low"], row["high"]
+    direction: Significance = "better" if row["difference"] > 0 else "worse"
+    verdict = "unclear" if corrected_p >= LEVEL else direction
+    return verdict_dot(label, signed(row["difference"]), estimate, verdict)
 
 
 @rc_context(STYLE)
-def dots(rows: Sequence[Dot], ticks: Formatter, mark: float | None = None) -> Markup:
+def dots(rows: Sequence[Bar], ticks: Formatter, mark: float | None = None) -> Markup:
     """Estimates with their intervals, on a scale that includes zero. `mark` is an upright line."""
     axes = _row_axes(rows, foot=22)
     for place, row in enumerate(rows):
         axes.barh(place, row.value, 0.24, color=_tint(row.colour, 0.5))
-        axes.plot([row.low, row.high], [place] * 2, "|-", color=INK, lw=1.2, ms=6)
+        axes.plot(row.interval, [place] * 2, "|-", color=INK, lw=1.2, ms=6)
         axes.plot(row.value, place, "o", color=INK, ms=4.5, clip_on=False, zorder=4)
         axes.axhline(place, color=RULE, lw=0.8, zorder=0)
         if mark is not None:  # in pieces, so that it runs through no label
             axes.plot(mark, place, "|", color=INK, ms=15, clip_on=False)
-    ends = [end for row in rows for end in (row.low, row.high, row.baseline or 0)]
+    ends = [end for row in rows for end in (*row.interval, row.baseline or 0)]
     least, most = min(0, mark or 0, *ends), max(0, mark or 0, *ends)
     room = (most - least or 1) * 0.06
     steps = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(least, most + room)
@@ -160,7 +154,7 @@ def _axes(height: int, box: tuple[float, float, float, float]) -> Axes:
     return Figure((WIDTH / 72, height / 72)).add_axes(box)
 
 
-def _row_axes(rows: Sequence[Dot | Bar], foot: int) -> Axes:
+def _row_axes(rows: Sequence[Bar], foot: int) -> Axes:
     """Axes with a line for each row: its label at the left and its value at the right."""
     height = ROW_HEIGHT * len(rows) + foot
     axes = _axes(height, (0, foot / height, 1, 1 - foot / height))
@@ -168,7 +162,7 @@ def _row_axes(rows: Sequence[Dot | Bar], foot: int) -> Axes:
     axes.spines[:].set_visible(False)
     across = axes.get_yaxis_transform()
     for place, row in enumerate(rows):
-        weight = "bold" if isinstance(row, Dot) and row.bold else "normal"
+        weight = "bold" if row.bold else "normal"
         label = _truncate(row.label, ROW_LENGTH - len(row.text))
         axes.text(0, place - 0.3, label, transform=across, weight=weight)
         axes.text(1, place - 0.3, row.text, transform=across, weight=weight, ha="right")

@@ -6,8 +6,7 @@ from citydesk.files import write_atomically
 from citydesk.project.folder import Project
 from citydesk.project.params import Params
 from citydesk.report import background, results, words
-from citydesk.report.data import TRENDING, ReportData
-from citydesk.report.summary import summary_sentences
+from citydesk.report.data import ReportData
 from citydesk.tracking.registry import Registry
 from citydesk.tracking.runs import attach
 
@@ -19,7 +18,7 @@ def write_report(project: Project, params: Params) -> None:
     attach(project, params, project.report)
 
 
-def render(data: ReportData) -> str:
+def render(data: ReportData, template: str = "report.html") -> str:
     templates = Environment(
         loader=PackageLoader("citydesk.report"),
         autoescape=True,
@@ -28,12 +27,5 @@ def render(data: ReportData) -> str:
         lstrip_blocks=True,
     )
     templates.filters |= {"percent": words.percent, "count": "{:,.0f}".format, "day": words.day}
-    return templates.get_template("report.html").render(
-        data=data,
-        summary=summary_sentences(data),
-        ours=data.leaderboard[data.model],
-        trending=data.leaderboard[TRENDING],
-        results=results,
-        background=background,
-        words=words,
-    )
+    page = templates.get_template(template)
+    return page.render(data=data, results=results, background=background, words=words)

@@ -7,7 +7,7 @@ from markupsafe import Markup
 from citydesk.evaluation.questions import AGES, HISTORIES
 from citydesk.evaluation.significance import holm
 from citydesk.report import charts, words
-from citydesk.report.charts import SIGNS, Bar, Cell, Dot
+from citydesk.report.charts import SIGNS, Bar, Cell
 from citydesk.report.data import TRENDING, ReportData, Row
 from citydesk.report.words import LOCALITIES, MIN_CLICKS, Gain, percent
 
@@ -20,6 +20,7 @@ SHARES = {
     "variety": "Variety of categories",
     "coverage": "Stories that reach any list",
 }
+SLICES = {"article_age": AGES, "history_length": HISTORIES}
 CATEGORIES = {"other": "All others", "none": "No category"}
 
 
@@ -32,8 +33,13 @@ def leaderboard(data: ReportData) -> Markup:
         if name not in always and (row["kind"] != "expert" or name.endswith("_global"))
     ]
     rows = [
-        _score(words.model_label(name), f"{row['mrr_at_10']:.3f}", row)._replace(
-            bold=name in always, colour=charts.BLUE if name == data.model else charts.GREY
+        Bar(
+            words.model_label(name),
+            f"{row['mrr_at_10']:.3f}",
+            row["mrr_at_10"],
+            interval=(row["mrr_low"], row["mrr_high"]),
+            bold=name in always,
+            colour=charts.BLUE if name == data.model else charts.GREY,
         )
         for name, row in data.leaderboard.items()
         if name in (*always, *rivals[:RIVALS_SHOWN])
@@ -99,30 +105,20 @@ def specialists(data: ReportData) -> Markup | None:
     return charts.dots(rows[:shown], charts.SIGNED, mark=0) if rows else None
 
 
-def by_age(data: ReportData) -> Markup:
-    return _by(data, "article_age", list(AGES))
-
-
-def by_history(data: ReportData) -> Markup:
-    return _by(data, "history_length", list(HISTORIES))
-
-
-def _by(data: ReportData, dimension: str, order: list[str]) -> Markup:
+def scores_by(data: ReportData, dimension: str) -> Markup:
     sliced = data.sliced(dimension)
     rows = [
-        _score(
+        Bar(
             f"{name.capitalize()} ({row['questions']:,.0f})",
             f"{row['mrr_at_10']:.2f} vs {row['trending_mrr']:.2f} {SIGNS[Gain.of(row).verdict]}",
-            row,
-        )._replace(baseline=row["trending_mrr"])
-        for name in order
+            row["mrr_at_10"],
+            baseline=row["trending_mrr"],
+            interval=(row["mrr_low"], row["mrr_high"]),
+        )
+        for name in SLICES[dimension]
         if (row := sliced.get(name))
     ]
     return charts.dots(rows, charts.PLAIN)
-
-
-def _score(label: str, text: str, row: Row) -> Dot:
-    return Dot(label, text, row["mrr_at_10"], row["mrr_low"], row["mrr_high"])
 
 
 def influence(data: ReportData) -> Markup:

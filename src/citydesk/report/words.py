@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, Self
 
-from citydesk.studies.study import LEVEL
-
 Significance = Literal["better", "worse", "unclear"]
 MIN_CLICKS = 30  # below this, a bootstrap's interval is too narrow to be believed
 
@@ -81,10 +79,6 @@ def day(moment: datetime | str) -> str:
 def change(ratio: float) -> str:
     """1.24 is +24%."""
     return ("−" if ratio < 1 else "+" if ratio > 1 else "") + percent(abs(ratio - 1))
-
-
-def verdict_of(difference: float, corrected_p: float) -> Significance:
-    return "unclear" if corrected_p >= LEVEL else "better" if difference > 0 else "worse"
 
 
 class Gain(NamedTuple):
