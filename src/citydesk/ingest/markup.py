@@ -5,21 +5,7 @@ import re
 from html.parser import HTMLParser
 
 _HIDDEN = ("script", "style", "template", "figcaption")
-_INLINE = (
-    "a",
-    "abbr",
-    "b",
-    "code",
-    "em",
-    "i",
-    "mark",
-    "small",
-    "span",
-    "strong",
-    "sub",
-    "sup",
-    "u",
-)
+_INLINE = "a abbr b code em i mark small span strong sub sup u".split()  # noqa: SIM905
 _TAG = re.compile(r"</[a-z]\w*>|<(?:p|br|img|!--)\b", re.IGNORECASE)
 
 

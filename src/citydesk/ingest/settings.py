@@ -27,36 +27,35 @@ ArticleColumn = Literal[
 
 class SourceSettings(Settings):
     clicks: str | None = Field(
-        default=None,
+        None,
         description="The click log: a file, a folder or a glob. None: the synthetic newspaper.",
     )
     articles: str | None = Field(
-        default=None, description="An article table, an RSS or Atom feed, or a WordPress address."
+        None, description="An article table, an RSS or Atom feed, or a WordPress address."
     )
     ebnerd: str | None = Field(
-        default=None, description="An EB-NeRD download, in place of clicks and articles."
+        None, description="An EB-NeRD download, in place of clicks and articles."
     )
     columns: dict[str, str] = Field(
-        default={},
+        {},
         description="The log's names for reader_id, article_id or url, time, and context columns.",
     )
     article_columns: dict[ArticleColumn, str] = Field(
-        default={}, description="The article table's names for article_id, title, category, ..."
+        {}, description="The article table's names for article_id, title, category, ..."
     )
     timezone: str | None = Field(
-        default=None, description="The zone of times that name none, like Europe/Oslo. None: UTC."
+        None, description="The zone of times that name none, like Europe/Oslo. None: UTC."
     )
     dates: Literal["day_first", "month_first"] | None = Field(
-        default=None, description="How to read 03/04/2026: day_first or month_first."
+        None, description="How to read 03/04/2026: day_first or month_first."
     )
-    encoding: str = Field(default="utf-8", description="The click log's text encoding.")
-    article_encoding: str = Field(default="utf-8", description="The article table's text encoding.")
+    encoding: str = Field("utf-8", description="The click log's text encoding.")
+    article_encoding: str = Field("utf-8", description="The article table's text encoding.")
     article_pattern: str | None = Field(
-        default=None,
-        description="A regular expression found in the URLs of articles and of no other page.",
+        None, description="A regular expression found in the URLs of articles and of no other page."
     )
     skip_unreadable_times: bool = Field(
-        default=False, description="Count times that cannot be read and go on, instead of stopping."
+        False, description="Count times that cannot be read and go on, instead of stopping."
     )
 
     @field_validator("timezone")

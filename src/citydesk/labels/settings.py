@@ -22,12 +22,11 @@ class EditorSettings(Settings):
     """Labels that follow from where an article is filed."""
 
     sections: dict[RuleKey, LocalityLabel] = Field(
-        default={},
-        description="Category, subcategory or category/subcategory to local or nonlocal.",
+        {}, description="Category, subcategory or category/subcategory to local or nonlocal."
     )
-    tags: dict[RuleKey, LocalityLabel] = Field(default={}, description="Tag to local or nonlocal.")
+    tags: dict[RuleKey, LocalityLabel] = Field({}, description="Tag to local or nonlocal.")
     url_folders: dict[RuleKey, LocalityLabel] = Field(
-        default={}, description="Folder of the URL, such as news/world, to local or nonlocal."
+        {}, description="Folder of the URL, such as news/world, to local or nonlocal."
     )
 
 
@@ -35,17 +34,13 @@ class KeywordSettings(Settings):
     """The terms in labelling/keywords.csv, and place names."""
 
     fields: tuple[TextField, ...] = Field(
-        default=("title", "subtitle"),
+        ("title", "subtitle"),
         min_length=1,
         description="Where to look, in order. The first field with a term in it decides.",
     )
-    gazetteer: bool = Field(
-        default=True, description="Add the names of places near and far from home."
-    )
+    gazetteer: bool = Field(True, description="Add the names of places near and far from home.")
     radius_km: float | None = Field(
-        default=None,
-        gt=0,
-        description="How far local reaches. Unset: 20 for a town, 120 for a region.",
+        None, gt=0, description="How far local reaches. Unset: 20 for a town, 120 for a region."
     )
 
 
@@ -55,34 +50,24 @@ class LLMSettings(Settings):
     model_config = ConfigDict(hide_input_in_errors=True)  # a key may have been pasted in
 
     url: str | None = Field(
-        default=None, description="An OpenAI-compatible server, such as http://localhost:11434/v1."
+        None, description="An OpenAI-compatible server, such as http://localhost:11434/v1."
     )
-    model: str | None = Field(default=None, description="The model's name on that server.")
-    connections: int = Field(default=8, ge=1, le=256, description="Requests in flight at once.")
-    timeout_seconds: float = Field(
-        default=120, gt=0, description="How long to wait for one answer."
-    )
-    retries: int = Field(
-        default=4, ge=0, description="Further tries after a time-out, a 429 or a 5xx."
-    )
+    model: str | None = Field(None, description="The model's name on that server.")
+    connections: int = Field(8, ge=1, le=256, description="Requests in flight at once.")
+    timeout_seconds: float = Field(120, gt=0, description="How long to wait for one answer.")
+    retries: int = Field(4, ge=0, description="Further tries after a time-out, a 429 or a 5xx.")
     context_tokens: int = Field(
-        default=4096, ge=1024, description="The server's context. Articles are shortened to fit it."
+        4096, ge=1024, description="The server's context. Articles are shortened to fit it."
     )
-    max_tokens: int = Field(default=48, ge=1, description="The longest answer.")
+    max_tokens: int = Field(48, ge=1, description="The longest answer.")
     reasoning_effort: str | None = Field(
-        default=None,
-        description="Passed to reasoning models. On Ollama, 'none' turns reasoning off.",
+        None, description="Passed to reasoning models. On Ollama, 'none' turns reasoning off."
     )
     audit: int = Field(
-        default=200,
-        ge=0,
-        description="Articles with an editor's label that are asked too, as a check.",
+        200, ge=0, description="Articles with an editor's label that are asked too, as a check."
     )
     max_same_share: float = Field(
-        default=0.95,
-        gt=0.5,
-        le=1,
-        description="Stop if a larger share of the answers is one label.",
+        0.95, gt=0.5, le=1, description="Stop if a larger share of the answers is one label."
     )
 
     @model_validator(mode="after")
@@ -100,18 +85,15 @@ class LLMSettings(Settings):
 class ClassifierSettings(Settings):
     """Learns from the labels that the other steps found."""
 
-    min_examples: int = Field(default=30, ge=10, description="Labels of each kind needed to train.")
+    min_examples: int = Field(30, ge=10, description="Labels of each kind needed to train.")
     min_balanced_accuracy: float = Field(
-        default=0.55, ge=0.5, le=1, description="What it must reach on held-out labels to be used."
+        0.55, ge=0.5, le=1, description="What it must reach on held-out labels to be used."
     )
     min_confidence: float = Field(
-        default=0.5,
-        ge=0.5,
-        lt=1,
-        description="A less confident guess leaves the article unlabelled.",
+        0.5, ge=0.5, lt=1, description="A less confident guess leaves the article unlabelled."
     )
     sentence_model: str | None = Field(
-        default=None, description="A sentence-transformers model to add. Needs citydesk[sentences]."
+        None, description="A sentence-transformers model to add. Needs citydesk[sentences]."
     )
 
 
@@ -120,21 +102,13 @@ class LabelSettings(Settings):
 
     model_config = ConfigDict(hide_input_in_errors=True)
 
-    home: str | None = Field(
-        default=None, description='The home town, such as "Trondheim, Norway".'
-    )
-    scope: LocalScope = Field(
-        default="region", description="What local means: town, region or country."
-    )
+    home: str | None = Field(None, description='The home town, such as "Trondheim, Norway".')
+    scope: LocalScope = Field("region", description="What local means: town, region or country.")
     steps: tuple[Step, ...] = Field(
-        default=STEPS,
-        min_length=1,
-        description="Which of editors, keywords, llm and classifier may label.",
+        STEPS, min_length=1, description="Which of editors, keywords, llm and classifier may label."
     )
     editors: EditorSettings = Field(default_factory=EditorSettings)
     keywords: KeywordSettings = Field(default_factory=KeywordSettings)
     llm: LLMSettings = Field(default_factory=LLMSettings)
     classifier: ClassifierSettings = Field(default_factory=ClassifierSettings)
-    doubtful: int = Field(
-        default=200, ge=0, description="Articles in the list for an editor to check."
-    )
+    doubtful: int = Field(200, ge=0, description="Articles in the list for an editor to check.")

@@ -16,29 +16,28 @@ MIN_ARTICLES, MAX_SESSIONS = 20, 100 * SESSIONS
 
 class SyntheticSettings(Settings):
     scale: float = Field(
-        default=1.0,
+        1.0,
         gt=0,
         le=100,
         description="Multiplies articles and readers. 1 is the Syracuse log, 10 the 2025 one.",
     )
     days: int = Field(
-        default=DAYS, ge=1, le=2500, description="The length of the log. A day's volume stays."
+        DAYS, ge=1, le=2500, description="The length of the log. A day's volume stays."
     )
     audience: float = Field(
-        default=1.0,
+        1.0,
         gt=0,
         le=1000,
         description="Multiplies readers alone, so that each article gets more clicks.",
     )
     local_taste: Share = Field(
-        default=0.5,
-        description="How far local taste departs from general taste: 0 not at all, 1 entirely.",
+        0.5, description="How far local taste departs from general taste: 0 not at all, 1 entirely."
     )
     local_taste_by_category: dict[Category, Share] = Field(
-        default={}, description="Replaces local_taste in the categories named."
+        {}, description="Replaces local_taste in the categories named."
     )
     hide_labels: bool = Field(
-        default=False, description="Leave every locality empty, for the label stage to find."
+        False, description="Leave every locality empty, for the label stage to find."
     )
 
     @property
