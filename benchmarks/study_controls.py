@@ -6,6 +6,7 @@ python benchmarks/study_controls.py [SEEDS]
 import sys
 from collections import Counter
 
+from citydesk.compute.settings import ComputeSettings
 from citydesk.data.log import Log
 from citydesk.data.settings import SegmentSettings
 from citydesk.data.synthetic import newspaper
@@ -20,7 +21,8 @@ def helped(planted: str | None, seed: int) -> list[str]:
     taste = {planted: 1} if planted else {}
     settings = SyntheticSettings(local_taste=0, local_taste_by_category=taste)
     log = Log.from_frames(*newspaper(settings, seed))
-    verdicts = study_locality(log, LocalityStudySettings(), SegmentSettings(), seed).comparisons
+    defaults = LocalityStudySettings(), SegmentSettings(), ComputeSettings()
+    verdicts = study_locality(log, *defaults, seed).comparisons
     own = verdicts.query("subcategory == 'all' and against == 'global' and verdict == 'helps'")
     return own["category"].tolist()
 
@@ -30,7 +32,8 @@ def main(seeds: int) -> None:
     for planted in (None, *SHARES):
         counts = Counter(name for seed in range(1, seeds + 1) for name in helped(planted, seed))
         rows.append([planted or "nowhere", *(f"{counts[name]} of {seeds}" for name in SHARES)])
-    print(table(["Local taste planted in", *(f"helps in {name}" for name in SHARES)], rows))
+    header = ["Local taste planted in", *(f"helps in {name}" for name in SHARES)]
+    print(table(dict(zip(header, zip(*rows, strict=True), strict=True))))
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from citydesk.compute.settings import ComputeSettings
 from citydesk.data.log import Log
 from citydesk.data.segments import GLOBAL, Segment
 from citydesk.data.settings import SegmentSettings
@@ -12,7 +13,7 @@ from citydesk.data.synthetic import newspaper
 from citydesk.data.synthetic.settings import SyntheticSettings
 from citydesk.data.tables import DAY, HOUR
 from citydesk.errors import CitydeskError
-from citydesk.studies.locality.peers import BALLOTS, NEIGHBOURS, TIE_BREAK, Poll
+from citydesk.studies.locality.neighbours import NEIGHBOURS, TIE_BREAK, VOTERS, UserKNN
 from citydesk.studies.locality.protocol import cut_days
 from citydesk.studies.locality.run import study_locality
 from citydesk.studies.locality.summary import summary
@@ -20,15 +21,16 @@ from citydesk.studies.settings import LocalityStudySettings
 
 SETTINGS = LocalityStudySettings()
 SEGMENTS = SegmentSettings(min_clicks=100)
+COMPUTE = ComputeSettings()
 
 
 def on_syracuse(**taste_by_category):
     settings = SyntheticSettings(local_taste=0, local_taste_by_category=taste_by_category)
-    return study_locality(Log.from_frames(*newspaper(settings)), SETTINGS, SEGMENTS)
+    return study_locality(Log.from_frames(*newspaper(settings)), SETTINGS, SEGMENTS, COMPUTE)
 
 
-def helped(findings):
-    rows = findings.comparisons.query("subcategory == 'all' and verdict == 'helps'")
+def helped(study):
+    rows = study.comparisons.query("subcategory == 'all' and verdict == 'helps'")
     return set(rows["category"])
 
 
@@ -74,25 +76,25 @@ def test_the_test_is_ten_days_or_a_twelfth(log, days, held_out):
     assert cut_days(dataclasses.replace(log, time=time)) == ((days - held_out) * DAY, held_out)
 
 
-def test_the_poll_agrees_with_a_plain_count_of_earlier_votes(log):
+def test_the_user_knn_agrees_with_a_plain_count_of_earlier_votes(log):
     sports, (cut, _) = Segment("Sports", "local"), cut_days(log)
     inside, train = sports.mask(log.catalogue), log.before(cut)
     reads = pd.Series(train.article).groupby(train.reader).agg(set)
     known = {reader for reader, read in reads.items() if inside[list(read)].any()}
     clicks = list(zip(log.reader, log.article, log.time, strict=True))
-    poll, expected = Poll.of(log, cut, sports, 25, 0), []
-    for reader, target, now in (clicks[row] for row in poll.rows):
+    knn, expected = UserKNN(log, cut, sports, 25, 0), []
+    for reader, target, now in (clicks[row] for row in knn.rows):
         past = [(who, what) for who, what, time in clicks[::-1] if time < now]
-        ballots = [(who, what) for who, what in past if inside[what] and who in known][:BALLOTS]
+        latest = [(who, what) for who, what in past if inside[what] and who in known][:VOTERS]
         own, votes = reads[reader], Counter()
         cosine = {who: len(own & reads[who]) / (len(own) * len(reads[who])) ** 0.5 for who in known}
-        others = sorted((b for b in ballots if b[0] != reader), key=lambda b: -cosine[b[0]])
-        for place, (who, what) in enumerate(others):
+        others = sorted((b for b in latest if b[0] != reader), key=lambda b: -cosine[b[0]])
+        for position, (who, what) in enumerate(others):
             if (reader, what) not in past:
-                votes[what] += cosine[who] * (place < NEIGHBOURS) + TIE_BREAK
+                votes[what] += cosine[who] * (position < NEIGHBOURS) + TIE_BREAK
         ahead = sum(count > votes[target] - 1e-12 for count in votes.values())
         expected.append(ahead if target in votes else np.inf)
-    assert poll.ranks(GLOBAL).tolist() == expected
+    assert knn.ranks(GLOBAL).tolist() == expected
     assert np.isfinite(expected).mean() > 0.5
 
 
@@ -101,7 +103,7 @@ def test_a_category_of_one_locality_meets_the_global_model_only(frames):
     wholly = articles.assign(
         locality=np.where(articles["category"] == "Sports", "local", "nonlocal")
     )
-    found = study_locality(Log.from_frames(clicks, wholly), SETTINGS, SEGMENTS).comparisons
+    found = study_locality(Log.from_frames(clicks, wholly), SETTINGS, SEGMENTS, COMPUTE).comparisons
     assert set(found["against"]) == {"global"}
     kinds = dict(zip(found["model"], found["kind"], strict=True))
     assert (kinds["Sports/all"], kinds["News/all"]) == ("wholly local", "not local")
@@ -112,7 +114,7 @@ def test_a_five_click_category_gets_a_note_and_its_name_stays_text(frames):
     extra = pd.DataFrame({"article_id": ["rare"], "category": ["<b>|Chess"], "url": ["http://["]})
     rare = clicks.head(5).assign(article_id="rare")
     log = Log.from_frames(pd.concat([rare, clicks]), pd.concat([articles, extra]))
-    found = study_locality(log, SETTINGS, SEGMENTS)
+    found = study_locality(log, SETTINGS, SEGMENTS, COMPUTE)
     assert r"\<b\>\|Chess is left out: it has 5 training clicks, and needs 100." in summary(found)
     assert found.results.notna().all(axis=None)
     assert found.comparisons.notna().all(axis=None)
@@ -125,7 +127,7 @@ def test_news_that_dies_within_its_day_still_gets_verdicts(frames):
     log = Log.from_frames(
         clicks.assign(article_id=clicks["article_id"] + "-" + day), pd.concat(daily)
     )
-    found = study_locality(log, SETTINGS, SEGMENTS)
+    found = study_locality(log, SETTINGS, SEGMENTS, COMPUTE)
     assert found.results.empty
     assert "Too few test clicks on articles that training saw" in summary(found)
     assert len(found.comparisons) > 3
@@ -141,4 +143,4 @@ def test_news_that_dies_within_its_day_still_gets_verdicts(frames):
 )
 def test_a_log_that_cannot_be_studied_is_refused(frames, spoil, message):
     with pytest.raises(CitydeskError, match=message):
-        study_locality(Log.from_frames(*spoil(*frames)), SETTINGS, SEGMENTS)
+        study_locality(Log.from_frames(*spoil(*frames)), SETTINGS, SEGMENTS, COMPUTE)

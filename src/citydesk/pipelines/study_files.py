@@ -1,17 +1,12 @@
 """What the two study stages read and write."""
 
-from collections.abc import Sequence
-from functools import partial
-
 import pandas as pd
 
-from citydesk.compute.parallel import run_jobs
 from citydesk.data.log import Log
 from citydesk.data.spreadsheet import write_csv
 from citydesk.files import write_atomically
 from citydesk.project.folder import Project
-from citydesk.project.params import Params
-from citydesk.studies.study import Findings, Runner
+from citydesk.studies.study import StudyResults
 from citydesk.tracking.records import PARENT, Record, write_records
 
 DIGITS = 6
@@ -22,10 +17,6 @@ def read_log(project: Project) -> Log:
     return Log.from_frames(clicks, pd.read_parquet(project.articles))
 
 
-def runner(params: Params) -> Runner:
-    return partial(run_jobs, compute=params.compute)
-
-
 def row_record(name: str, kind: str, row: dict[str, object]) -> Record:
     """A table's row as a run: its numbers are the metrics, and the rest are tags."""
     metrics = {key: value for key, value in row.items() if isinstance(value, int | float)}
@@ -34,17 +25,12 @@ def row_record(name: str, kind: str, row: dict[str, object]) -> Record:
 
 
 def write_study(
-    project: Project,
-    name: str,
-    findings: Findings,
-    tests: str,
-    page: str,
-    records: Sequence[Record],
+    project: Project, name: str, study: StudyResults, tests: str, page: str, records: list[Record]
 ) -> None:
     """`tests` names the file of comparisons."""
     files = [project.reports / f"study-{name}{end}" for end in (".csv", f"-{tests}.csv", ".md")]
-    write_csv(findings.results.round(DIGITS), files[0])
-    write_csv(findings.comparisons.round(DIGITS), files[1])
+    write_csv(study.results.round(DIGITS), files[0])
+    write_csv(study.comparisons.round(DIGITS), files[1])
     write_atomically(files[2], page)
     paths = [file.relative_to(project.root).as_posix() for file in files]
     write_records(project, f"study_{name}", [Record(name, PARENT, artifacts=paths), *records])

@@ -3,12 +3,13 @@
 from citydesk.experts.settings import SASRecSettings
 from citydesk.hashing import digest
 from citydesk.pipelines.stage import run_stage
-from citydesk.pipelines.study_files import read_log, row_record, runner, write_study
+from citydesk.pipelines.study_files import read_log, row_record, write_study
 from citydesk.project.folder import Project
 from citydesk.project.params import Params
+from citydesk.studies.fusion.experts import sized_objective, tuning_task
+from citydesk.studies.fusion.protocols import DataSplit
 from citydesk.studies.fusion.run import study_fusion
 from citydesk.studies.fusion.summary import summary
-from citydesk.studies.fusion.tuning import Task, objective
 from citydesk.tracking.records import Record
 from citydesk.tuning.search import search
 
@@ -19,40 +20,32 @@ NOT_SEARCHED = {"epochs", "keyed_by", "most_clicks"}
 def run(project: Project, params: Params) -> None:
     settings, records = params.studies.fusion, list[Record]()
     space = {name: own for name, own in params.tuning.space.items() if name not in NOT_SEARCHED}
+    inputs = project.clicks, project.articles, project.inputs / "code/study_fusion"
     caps = settings.model_dump_json(include={"clicks", "questions", "fusion_questions"})
 
-    def tune(split: str, task: Task) -> SASRecSettings:
+    def tune(name: str, split: DataSplit) -> SASRecSettings:
         found = search(
-            objective,
-            task,
+            sized_objective,
+            tuning_task(split, params.seed, params.compute.device),
             settings.sasrec,
-            name=f"sasrec_global under {split}",
-            key=digest(
-                project.clicks, project.articles, project.inputs / "code/study_fusion", caps
-            ),
+            name=f"sasrec_global under {name}",
+            key=digest(*inputs, caps),
             tuning=params.tuning.model_copy(update={"space": space, "trials": settings.trials}),
             compute=params.compute,
             seed=params.seed,
             folder=project.journals,
         )
-        records.append(found.record(split))
+        records.append(found.record(name))
         return found.best
 
-    findings = study_fusion(
-        read_log(project),
-        settings,
-        params.segments,
-        params.seed,
-        runner(params),
-        tune if settings.trials > 1 and space else None,
-        params.compute.device,
-    )
+    log, tuner = read_log(project), tune if settings.trials > 1 and space else None
+    study = study_fusion(log, settings, params.segments, params.compute, params.seed, tuner)
     records += [
         row_record("{model} under {protocol}".format(**row), row["kind"], row)
-        for row in findings.results.to_dict("records")
+        for row in study.results.to_dict("records")
         if row["kind"] != "expert" or row["model"].startswith("sasrec")
     ]
-    write_study(project, "fusion", findings, "ablation", summary(findings), records)
+    write_study(project, "fusion", study, "ablation", summary(study), records)
 
 
 if __name__ == "__main__":

@@ -51,9 +51,11 @@ class Histories:
         )
         return found
 
-    def events(self, log: Log) -> Events:
+    def events(self, log: Log, depth: Array | None = None) -> Events:
         """Record the log, and return the events that count, each with its reader's past."""
         found = self.record(log)
+        if depth is not None:  # by event: as if there were no read before the latest so many
+            found[:, READS] = np.minimum(found[:, READS], depth)
         referrer = self.context.index(REFERRER) if REFERRER in self.context else -1
         return Events(*_gather(self.links, *_columns(log), referrer, found))
 

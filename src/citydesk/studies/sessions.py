@@ -13,10 +13,9 @@ from citydesk.experts.rules import SessionRules
 from citydesk.experts.settings import SKNNSettings
 from citydesk.experts.sknn import SKNN
 from citydesk.fusion.features import FeatureExtractor
-from citydesk.stream.events import EventBatch
 from citydesk.stream.stream import Stream
 from citydesk.studies.questions import Questions
-from citydesk.studies.shortlists import PLACES, Shortlist, padded_rows
+from citydesk.studies.top_k import K, TopK, padded_rows
 
 
 def session_codes(log: Log) -> Array:
@@ -31,20 +30,7 @@ def in_sessions(log: Log, articles: Array) -> Array:
     return rows[np.bincount(sessions)[sessions] >= 2]
 
 
-def read_together(log: Log) -> csr_array:
-    """[article, article]: which have shared a session. No other pair can give a score."""
-    marks = np.ones(len(log), bool)
-    held = csr_array((marks, (session_codes(log), log.article)), (len(log), len(log.catalogue)))
-    return (held.T @ held).tocsr()
-
-
-def scores_of(expert: Expert, batch: EventBatch, candidates: Array) -> Array:
-    scores = np.empty((len(expert.signals), *candidates.shape), np.float32)
-    expert.replay(batch, candidates, scores)
-    return scores
-
-
-def learn(experts: list[Expert], log: Log) -> None:
+def observe(experts: list[Expert], log: Log) -> None:
     """The papers' models forget nothing, so this stream never turns a day."""
     stream = Stream(log.catalogue.unobserved(), log.context_columns, days=(NEVER // DAY,))
     stream.observe(log, [FeatureExtractor(None, experts)])
@@ -57,26 +43,26 @@ class FrozenSessions:
         self.catalogue, self.inside = train.catalogue, segment.mask(train.catalogue)
         clicks = train.select(in_sessions(train, self.inside))
         self.experts: list[Expert] = [SKNN(sknn), SessionRules()] if rules else [SKNN(sknn)]
-        self.read_together = read_together(clicks)
-        learn(self.experts, clicks)
+        observe(self.experts, clicks)
+        cells, shape = (session_codes(clicks), clicks.article), (len(clicks), len(self.catalogue))
+        sessions = csr_array((np.ones(len(clicks), bool), cells), shape)
+        self.read_together = (sessions.T @ sessions).tocsr()  # no other pair can give a score
 
-    def rank(
-        self, questions: Questions, listing: Segment, *, unread: bool, places: int = PLACES
-    ) -> list[Shortlist]:
-        """SKNN's lists, then those of each of `RULES`, filtered to the articles of `listing`."""
-        session = questions.within(self.inside).latest_session()
-        articles, listed = len(self.catalogue), listing.mask(self.catalogue)
-        found = []
-        for expert, asked in zip(self.experts, (session, session.last_click()), strict=False):
-            reach = asked.read(articles) @ self.read_together
+    def rank(self, questions: Questions, only: Segment, *, unread: bool, k: int = K) -> list[TopK]:
+        """SKNN's lists, then those of each of `RULES`, filtered to the articles of a segment."""
+        asked, listed, found = questions.within(self.inside), only.mask(self.catalogue), []
+        session, last_click = asked.read(since=asked.last_time // DAY * DAY), asked.read(depth=1)
+        for expert, read in zip(self.experts, (session, last_click), strict=False):
+            reach = read @ self.read_together
             reach.data &= listed[reach.indices]
             reach.eliminate_zeros()
             if unread:
-                reach = reach - reach.multiply(questions.read(articles)).astype(np.int8)
-            shortlists = [Shortlist.empty(len(asked), places) for _ in expert.signals]
+                reach = reach - reach.multiply(questions.read()).astype(np.int8)
+            extractor = FeatureExtractor(None, [expert])
+            tops = [TopK.empty(len(asked), k) for _ in expert.signals]
             for rows, candidates, _ in padded_rows(reach):
-                scores = scores_of(expert, asked.select(rows).batch(self.catalogue), candidates)
-                for shortlist, signal in zip(shortlists, scores, strict=True):
-                    shortlist.fill(rows, candidates, signal)
-            found += shortlists
+                features = extractor.score(asked.select(rows).batch(self.catalogue), candidates)
+                for top, scores in zip(tops, features.scores, strict=True):
+                    top.fill(rows, candidates, scores)
+            found += tops
         return found

@@ -33,7 +33,7 @@ class FusionStudySettings(Settings):
     questions: int = Field(5_000, ge=30, description="The most test questions")
     fusion_questions: int = Field(12_000, ge=30, description="The most that a fusion trains on")
     trials: int = Field(3, ge=1, description="Of the global SASRec's search. 1: no search")
-    negatives: int = Field(100, ge=50, le=1000, description="Rivals of a target under `sampled`")
+    negatives: int = Field(100, ge=50, le=1000, description="Beside each target, under `sampled`")
     candidates: int = Field(
         128, ge=60, le=1000, description="Articles that the gated ranker scores"
     )

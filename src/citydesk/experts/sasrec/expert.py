@@ -111,10 +111,11 @@ class SASRec(Expert):
         out[:, ~self._inside(catalogue, articles)[positions] | (lengths == 0)[:, None]] = np.nan
 
     @torch.inference_mode()
-    def vectors(self, batch: EventBatch) -> tuple[Array, Tensor, Tensor]:
+    def vectors(self, batch: EventBatch) -> dict[Segment, tuple[Array, Tensor, Tensor]]:
         """To rank a whole catalogue: the articles that it knows, their vectors, and the readers'.
 
         A score is the product of two vectors. A reader with no click that it knows gets NaN.
+        Beside its own segment's, there are those of each segment that its heads set apart.
         """
         catalogue, events = batch.catalogue, batch.events
         inside = self._inside(catalogue, np.arange(len(catalogue)))
@@ -123,7 +124,17 @@ class SASRec(Expert):
         vectors = self.network.articles(*self.article_tokens(catalogue, articles))
         readers = self._readers(vectors, articles.searchsorted(past), lengths)
         readers[lengths == 0] = torch.nan
-        return articles, vectors, readers
+        found = {self.segment: (articles, vectors, readers)}
+        if not self.heads:
+            return found
+        steps, heads = self.network.by_head(readers), heads_of(self.heads, catalogue, articles)
+        for path in np.unique(heads, axis=0):
+            query, locality = readers, self.heads[path[0]].locality if path[0] >= 0 else None
+            for level in np.flatnonzero(path >= 0):  # each head adds its step to its parent's
+                query, kept = query + steps[:, path[level]], (heads == path)[:, : level + 1].all(1)
+                segment = Segment(self.heads[path[level]].category, locality)
+                found[segment] = articles[kept], vectors[kept], query
+        return found
 
     def _inside(self, catalogue: Catalogue, articles: Array) -> Array:
         inside = self.segment.mask(catalogue, articles)

@@ -1,13 +1,13 @@
 """Fit one fusion on its held-out questions, and let it answer the test."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from citydesk.data.arrays import Array
-from citydesk.data.catalogue import Catalogue
 from citydesk.data.segments import GLOBAL
 from citydesk.experts.expert import Expert
 from citydesk.fusion.examples import FEWEST_QUESTIONS, TrainingExamples
@@ -16,112 +16,99 @@ from citydesk.fusion.fusion import Fusion, MeanRank, Training
 from citydesk.fusion.gated import Gated
 from citydesk.fusion.mlp import MLP
 from citydesk.fusion.settings import GatedSettings, MLPSettings
-from citydesk.studies.fusion.entries import NEARBY, Entry
-from citydesk.studies.fusion.experts import Experts, Name
-from citydesk.studies.fusion.protocols import Split
-from citydesk.studies.settings import FusionStudySettings
-from citydesk.studies.shortlists import Shortlist, merged
+from citydesk.studies.fusion.experts import NEARBY, Experiment, ExpertKey, ExpertScores
+from citydesk.studies.fusion.variants import Variant
+from citydesk.studies.top_k import TopK, chunks, merged
 
-CHUNK = 250  # questions in a features
-# Smaller and more restrained than the pipeline's, since a reader gives it only one question.
-GATED = GatedSettings(width=32, epochs=4, learning_rate=0.004, weight_decay=1.0)
-# With fewer questions a gated ranker is noisy, so several are averaged.
-ENOUGH_QUESTIONS, MOST_NETWORKS = 5000, 3
+CHUNK = 250  # questions that are scored together
+ENOUGH_QUESTIONS, MOST_NETWORKS = 5000, 3  # with fewer a network is noisy, so several are averaged
+SETTINGS = {
+    MLP: MLPSettings(),
+    # Smaller and more restrained than the pipeline's, since a reader gives it only one question.
+    Gated: GatedSettings(width=32, epochs=4, learning_rate=0.004, weight_decay=1.0),
+}
+# As in the paper, these have a column for each expert, learn from sampled negatives, and rank
+# every expert's best. Any other learns from what it will rank: the global models' best.
+AS_PUBLISHED = (MeanRank, MLP)
 
 
-@dataclass(frozen=True)
-class Arena:
-    split: Split
-    experts: Experts
-    catalogues: dict[str, Catalogue]  # by labelling, as the training clicks left it
+class FusionInputs(NamedTuple):
+    experiment: Experiment
+    experts: ExpertScores
     signals: dict[str, list[Expert]]  # by family
     drawn: Array  # by question: the target and its sampled negatives
     sampled: bool  # whether those are the candidates, in place of the whole catalogue
-    settings: FusionStudySettings
-    seed: int
-    device: str
 
 
-def fuse(arena: Arena, entry: Entry) -> Shortlist | None:
+def rank_fused(inputs: FusionInputs, variant: Variant) -> TopK | None:
     """None if too few of the held-out targets are known to its experts."""
-    fusions = _fit(arena, entry)
-    if not fusions:
+    if not (fusions := _fit(inputs, variant)):
         return None
-    shortlist = Shortlist.empty(arena.split.test.stop)
-    for rows, features in _sheets(arena, entry, arena.split.test, arena.sampled):
-        shortlist.fill(
-            rows, features.candidates, np.mean([one.score(features) for one in fusions], 0)
-        )
-    return shortlist
+    test = inputs.experiment.split.test
+    top = TopK.empty(len(test))
+    for rows, features in _features(inputs, variant, test, inputs.sampled):
+        top.fill(rows, features.candidates, np.mean([one.score(features) for one in fusions], 0))
+    return top
 
 
-def alone(arena: Arena, name: Name) -> Shortlist:
-    opinions, test = arena.experts[name], arena.split.test
-    if not arena.sampled:
-        return Shortlist(*(part[test] for part in opinions.shortlist))
-    shortlist = Shortlist.empty(test.stop)
-    shortlist.fill(test, arena.drawn[test], opinions.of(test, arena.drawn[test]))
-    return shortlist
+def rank_alone(inputs: FusionInputs, key: ExpertKey) -> TopK:
+    scores, test = inputs.experts[key], inputs.experiment.split.test
+    if not inputs.sampled:
+        return TopK(*(part[: len(test)] for part in scores.top))
+    top = TopK.empty(len(test))
+    top.fill(test, inputs.drawn[test], scores.score(test, inputs.drawn[test]))
+    return top
 
 
-def _fit(arena: Arena, entry: Entry) -> Sequence[Fusion]:
-    signals, split = tuple(_columns(entry)), arena.split
-    if entry.method == "mean_rank":
-        return [MeanRank(signals)]
-    # The paper's MLP learns from sampled negatives, the gated ranker from what it will rank.
-    sheets = _sheets(arena, entry, split.fusion, arena.sampled or entry.method == "mlp")
-    pairs = [(features, split.questions.target[rows]) for rows, features in sheets]
+def _fit(inputs: FusionInputs, variant: Variant) -> list[Fusion]:
+    fusion, experiment, split = variant.fusion, inputs.experiment, inputs.experiment.split
+    if fusion not in SETTINGS:  # it learns nothing
+        return [fusion(tuple(_columns(variant)))]
+    batches = _features(inputs, variant, split.fusion, inputs.sampled or fusion in AS_PUBLISHED)
+    pairs = [(features, split.questions.target[rows]) for rows, features in batches]
     solvable = sum((features.candidates == targets[:, None]).sum() for features, targets in pairs)
     if solvable < FEWEST_QUESTIONS:
         return []
+    count = np.clip(ENOUGH_QUESTIONS // solvable, 1, 1 if fusion in AS_PUBLISHED else MOST_NETWORKS)
+    seeds, device = range(experiment.seed, experiment.seed + count), experiment.compute.device
     examples = TrainingExamples.of(pairs)
-    if entry.method == "mlp":
-        training = Training(MLPSettings(), arena.seed, arena.device)
-        return [MLP.fit(replace(examples, signals=signals), training)]
-    seeds = range(arena.seed, arena.seed + np.clip(ENOUGH_QUESTIONS // solvable, 1, MOST_NETWORKS))
-    return [Gated.fit(examples, Training(GATED, seed, arena.device)) for seed in seeds]
+    return [fusion.fit(examples, Training(SETTINGS[fusion], seed, device)) for seed in seeds]
 
 
-def _columns(entry: Entry) -> dict[str, list[Name]]:
-    """The paper gives each expert a column.
-
-    For the gated ranker, experts that share no article share one, so that a few questions can teach
-    it what to make of them all.
-    """
+def _columns(variant: Variant) -> dict[str, list[ExpertKey]]:
+    """Experts that share no article may share a column, which few questions can then teach."""
     columns = defaultdict(list)
-    for name in entry.experts:
-        level = "/".join(axis for axis, value in name.segment._asdict().items() if value)
-        columns[f"{name.family}:{level if entry.method == 'gated' else name.segment}"].append(name)
+    for key in variant.experts:
+        level = "/".join(axis for axis, value in key.segment._asdict().items() if value)
+        detail = key.segment if variant.fusion in AS_PUBLISHED else level
+        columns[f"{key.family}:{detail}"].append(key)
     return columns
 
 
-def _sheets(
-    arena: Arena, entry: Entry, span: slice, drawn: bool
-) -> Iterator[tuple[slice, Features]]:
-    columns = _columns(entry)
-    extractor = FeatureExtractor(
-        None, [one for family in entry.signals for one in arena.signals[family]]
-    )
-    may_abstain = np.array([names[0] not in NEARBY for names in columns.values()])
-    opinions = tuple(np.array(list(columns))[may_abstain].tolist())
-    for start in range(span.start, span.stop, CHUNK):
-        rows = slice(start, min(start + CHUNK, span.stop))
-        candidates = arena.drawn[rows] if drawn else _retrieved(arena, entry, rows)
+def _features(
+    inputs: FusionInputs, variant: Variant, asked: Array, drawn: bool
+) -> Iterator[tuple[Array, Features]]:
+    columns, questions = _columns(variant), inputs.experiment.split.questions
+    catalogue = inputs.experiment.labels[variant.labels].train.catalogue
+    extractor = FeatureExtractor(None, [e for own in variant.signals for e in inputs.signals[own]])
+    nullable = tuple(name for name, keys in columns.items() if keys[0] not in NEARBY)
+    for rows in chunks(asked, CHUNK):
+        candidates = inputs.drawn[rows] if drawn else _retrieved(inputs, variant, rows)
         scores = np.full((len(columns), *candidates.shape), np.nan, np.float32)
-        for column, names in zip(scores, columns.values(), strict=True):
-            for name in names:
-                np.fmax(column, arena.experts[name].of(rows, candidates), out=column)
+        for column, keys in zip(scores, columns.values(), strict=True):
+            for key in keys:
+                np.fmax(column, inputs.experts[key].score(rows, candidates), out=column)
         # Among sampled articles the target could stand out by being the one that nobody knows.
-        candidates = np.where(np.isnan(scores[may_abstain]).all(0) & drawn, -1, candidates)
-        batch = arena.split.questions.select(rows).batch(arena.catalogues[entry.labels])
-        features = extractor.score(batch, candidates)
+        unknown = np.isnan(scores[[name in nullable for name in columns]]).all(0)
+        batch = questions.select(rows).batch(catalogue)
+        features = extractor.score(batch, np.where(unknown & drawn, -1, candidates))
         signals, scores = (*columns, *features.signals), np.concatenate([scores, features.scores])
-        yield rows, replace(features, signals=signals, nullable=opinions, scores=scores)
+        yield rows, replace(features, signals=signals, nullable=nullable, scores=scores)
 
 
-def _retrieved(arena: Arena, entry: Entry, rows: slice) -> Array:
+def _retrieved(inputs: FusionInputs, variant: Variant, rows: Array) -> Array:
     """The best of its experts' rankings of the whole catalogue. A target outside them is a miss."""
-    gated = entry.method == "gated"
-    names = [name for name in entry.experts if name.segment == GLOBAL or not gated]
-    lists = [arena.experts[name].shortlist.articles[rows] for name in names]
-    return merged([one for one in lists if len(one)], arena.settings.candidates if gated else None)
+    every = variant.fusion in AS_PUBLISHED
+    tops = [inputs.experts[key].top for key in variant.experts if every or key.segment == GLOBAL]
+    lists = [top.articles[rows] for top in tops if len(top.articles)]
+    return merged(lists, None if every else inputs.experiment.settings.candidates)

@@ -14,15 +14,15 @@ from citydesk.data.arrays import Array
 from citydesk.data.log import Log
 from citydesk.data.tables import MINUTE
 from citydesk.stream.events import VISIT_GAP
-from citydesk.studies.fusion.opinions import look_up
+from citydesk.studies.fusion.scores import look_up
 from citydesk.studies.questions import Questions
-from citydesk.studies.shortlists import PLACES, Shortlist, padded_rows
+from citydesk.studies.top_k import K, TopK, padded_rows
 
 STEPS = 6  # a window moves in steps of this fraction of its length
 PRIOR_CLICKS, PRIOR_TOTAL = 0.2, 10.0
 
 
-class Window(NamedTuple):
+class CountWindow(NamedTuple):
     """Minutes before and after the previous click, and what is counted there.
 
     `read` is the clicks themselves. `next` is what those readers went on to, and `next_visit` the
@@ -33,31 +33,27 @@ class Window(NamedTuple):
     before: int
     after: int
 
-    @property
-    def name(self) -> str:
-        return f"{self.counted}_{self.before}_{self.after}"
-
 
 WINDOWS = (
-    *(Window("read", *span) for span in ((60, 0), (15, 0), (2, 4), (0, 15), (0, 60))),
-    *(Window("read", *span) for span in ((1440, 0), (0, 300), (0, 1440), (0, 10080))),
-    *(Window("next", minutes, minutes) for minutes in (10, 90)),
-    *(Window("next_visit", minutes, minutes) for minutes in (60, 480)),
+    *(CountWindow("read", *span) for span in ((60, 0), (15, 0), (2, 4), (0, 15), (0, 60))),
+    *(CountWindow("read", *span) for span in ((1440, 0), (0, 300), (0, 1440), (0, 10080))),
+    *(CountWindow("next", minutes, minutes) for minutes in (10, 90)),
+    *(CountWindow("next_visit", minutes, minutes) for minutes in (60, 480)),
 )
-RETRIEVING = (Window("next", 10, 10), Window("next", 90, 90), Window("next_visit", 480, 480))
+RETRIEVING = {("next", 10, 10), ("next", 90, 90), ("next_visit", 480, 480)}
 
 
 @dataclass(frozen=True)
-class Nearby:
+class NearbyShares:
     """The logarithm of each article's share of a window."""
 
     counts: csr_array  # [step, article]
     step: Array  # by question
     totals: Array
-    shortlist: Shortlist
+    top: TopK
 
     @classmethod
-    def build(cls, train: Log, questions: Questions, window: Window) -> "Nearby":
+    def build(cls, train: Log, questions: Questions, window: CountWindow) -> "NearbyShares":
         time, article = _counted(train, window.counted)
         length = (window.before + window.after) * MINUTE // STEPS
         moments = np.minimum(questions.last_time, train.time[-1])
@@ -70,10 +66,10 @@ class Nearby:
         cells = np.nonzero(firsts[row] == starts)
         ones, shape = np.ones(len(cells[0]), np.float32), (len(firsts), len(train.catalogue))
         counts = csr_array((ones, (row[cells], article[cells[0]])), shape)
-        shortlist = _unread_best(counts, step, questions) if window in RETRIEVING else None
-        return cls(counts, step, counts.sum(1), shortlist or Shortlist.empty(0))
+        top = _unread_best(counts, step, questions) if window in RETRIEVING else None
+        return cls(counts, step, counts.sum(1), top or TopK.empty(0))
 
-    def of(self, rows: slice, candidates: Array) -> Array:
+    def score(self, rows: Array, candidates: Array) -> Array:
         step = self.step[rows]
         counts = look_up(self.counts, step, candidates)
         return np.log((counts + PRIOR_CLICKS) / (self.totals[step, None] + PRIOR_TOTAL))
@@ -89,11 +85,11 @@ def _counted(train: Log, what: str) -> tuple[Array, Array]:
     return log.time[:-1][followed], log.article[1:][followed]
 
 
-def _unread_best(counts: csr_array, step: Array, questions: Questions) -> Shortlist:
-    best = Shortlist.empty(counts.shape[0], 2 * PLACES)
+def _unread_best(counts: csr_array, step: Array, questions: Questions) -> TopK:
+    best = TopK.empty(counts.shape[0], 2 * K)
     for rows, articles, values in padded_rows(counts):
         best.fill(rows, articles, values)
-    articles, unread = best.articles[step], Shortlist.empty(len(questions))
-    read = look_up(questions.read(counts.shape[1]), np.arange(len(questions)), articles)
+    articles, unread = best.articles[step], TopK.empty(len(questions))
+    read = look_up(questions.read(), np.arange(len(questions)), articles)
     unread.fill(np.s_[:], np.where(read, -1, articles), best.scores[step])
     return unread

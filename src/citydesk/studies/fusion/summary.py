@@ -1,11 +1,7 @@
 """The study as a page, with the paper's figures beside ours."""
 
-from collections.abc import Iterator
-
-import pandas as pd
-
-from citydesk.studies.markdown import figures, interval, page, table
-from citydesk.studies.study import LEVEL, Findings
+from citydesk.studies.markdown import figures, intervals, page, table
+from citydesk.studies.study import StudyResults, verdicts
 
 PROTOCOLS = {
     "last_click": "Each reader's last click, against the whole catalogue. "
@@ -25,48 +21,32 @@ PAPER_SYNTHETIC = {
     "sasrec_mlp": (0.322, 0.454, 0.737),
 }
 PAPER_EBNERD = {"sasrec_global": (0.420, 0.552, 0.783), "sasrec_mlp": (0.508, 0.655, 0.840)}
-HITS = ("hr_at_10", "hr_at_20", "hr_at_50")
 
 
-def summary(findings: Findings) -> str:
+def summary(study: StudyResults) -> str:
     parts = [
-        part
-        for protocol, results in findings.results.groupby("protocol", sort=False)
-        for part in _section(str(protocol), results, findings.comparisons)
-    ]
-    legend = (
         "The paper's figures were measured on other data, under a protocol that it does not state. "
         "Intervals are 95%, over readers. Each segment's expert has a row in the CSV file."
-    )
-    return page("The fusion study (2025 paper)", findings.notes, [legend, *parts])
-
-
-def _section(protocol: str, results: pd.DataFrame, contrasts: pd.DataFrame) -> Iterator[str]:
-    yield f"## Protocol: {protocol}"
-    yield f"{PROTOCOLS[protocol]} {results['questions'].iloc[0]:,} questions."
-    ours = ["HR@10 / 20 / 50", "MRR@10", "NDCG@10", "coverage", "HR@10 over sasrec_global"]
-    yield table(
-        ["model", *ours, "paper: its synthetic log", "paper: EB-NeRD"],
-        (
-            [
-                row["model"],
-                figures([row[metric] for metric in HITS]),
-                *(row[metric] for metric in ("mrr_at_10", "ndcg_at_10", "coverage")),
-                interval(row, "hr_at_10_difference"),
-                *(figures(paper.get(row["model"])) for paper in (PAPER_SYNTHETIC, PAPER_EBNERD)),
-            ]
-            for row in results[results["kind"] != "expert"].to_dict("records")
-        ),
-    )
-    yield table(
-        ["comparison", "model", "against", "difference in HR@10", "corrected p", "verdict"],
-        (
-            [*(row[key] for key in ("question", "model", "against")), interval(row), *_verdict(row)]
-            for row in contrasts[contrasts["protocol"] == protocol].to_dict("records")
-        ),
-    )
-
-
-def _verdict(row: dict[str, float]) -> tuple[float, str]:
-    direction = "better" if row["difference"] > 0 else "worse"
-    return row["p_corrected"], direction if row["p_corrected"] < LEVEL else "cannot tell"
+    ]
+    for protocol, rows in study.results.query("kind != 'expert'").groupby("protocol", sort=False):
+        tests = study.comparisons[study.comparisons["protocol"] == protocol]
+        results = {
+            "model": rows["model"],
+            "HR@10 / 20 / 50": figures(rows[["hr_at_10", "hr_at_20", "hr_at_50"]].to_numpy()),
+            "MRR@10": rows["mrr_at_10"],
+            "NDCG@10": rows["ndcg_at_10"],
+            "coverage": rows["coverage"],
+            "HR@10 over sasrec_global": intervals(rows, "hr_at_10_difference"),
+            "paper: its synthetic log": figures(map(PAPER_SYNTHETIC.get, rows["model"])),
+            "paper: EB-NeRD": figures(map(PAPER_EBNERD.get, rows["model"])),
+        }
+        comparisons = {
+            "comparison": tests["question"],
+            **tests[["model", "against"]],
+            "difference in HR@10": intervals(tests),
+            "corrected p": tests["p_corrected"],
+            "verdict": verdicts(tests, "better", "worse"),
+        }
+        about = f"{PROTOCOLS[protocol]} {rows['questions'].iloc[0]:,} questions."
+        parts += [f"## Protocol: {protocol}", about, table(results), table(comparisons)]
+    return page("The fusion study (2025 paper)", study.notes, parts)

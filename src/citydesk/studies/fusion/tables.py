@@ -1,68 +1,33 @@
 """The study's two tables: every model's figures, and the comparisons that it set out to make."""
 
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 
-from citydesk.data.arrays import Array
-from citydesk.evaluation.metrics import accuracy, per_question
-from citydesk.evaluation.significance import holm, paired_difference
-from citydesk.studies.fusion.entries import CONTRASTS
+from citydesk.evaluation.metrics import accuracy
 from citydesk.studies.fusion.experts import BASELINE
+from citydesk.studies.fusion.variants import CONTRASTS
 from citydesk.studies.questions import Questions
-from citydesk.studies.shortlists import Shortlist
+from citydesk.studies.study import comparison_table, gain_columns, paired_test
+from citydesk.studies.top_k import TopK
 
 METRIC = "hr_at_10"
-CONTRAST_COLUMNS = (
-    "question",
-    "model",
-    "against",
-    "protocol",
-    "difference",
-    "low",
-    "high",
-    "p_value",
-)
 
 
-class Answer(NamedTuple):
-    model: str
-    kind: str
-    shortlist: Shortlist
-
-
-def result_table(
-    protocol: str, answers: list[Answer], test: Questions, articles: int
-) -> pd.DataFrame:
-    """Coverage is the share of the log's articles that reach someone's first ten."""
-    hits, rows = _hits(answers, test), []
-    for model, kind, shortlist in answers:
-        gain = paired_difference(hits[model], hits[str(BASELINE)], test.reader)
-        shown = shortlist.articles[:, :10]
-        rows.append(
-            {"model": model, "protocol": protocol, "kind": kind, "questions": len(test)}
-            | accuracy(shortlist.ranks(test.target))
-            | {"coverage": len(np.unique(shown[shown >= 0])) / articles}
-            | {f"{METRIC}_difference": gain.estimate, "low": gain.low, "high": gain.high}
-        )
-    return pd.DataFrame(rows)
-
-
-def contrast_table(protocol: str, answers: list[Answer], test: Questions) -> pd.DataFrame:
-    hits = _hits(answers, test)
-    rows = [
-        (
-            *contrast,
-            protocol,
-            *paired_difference(hits[contrast.model], hits[contrast.against], test.reader),
-        )
-        for contrast in CONTRASTS
-        if contrast.model in hits and contrast.against in hits
+def tables(
+    protocol: str, models: list[tuple[str, str, TopK]], test: Questions, articles: int
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """From each model's name, kind and lists. Coverage is of `articles`, in someone's first ten."""
+    ranks = {model: top.ranks(test.target) for model, _, top in models}
+    results = pd.DataFrame(
+        {"model": model, "protocol": protocol, "kind": kind, "questions": len(test)}
+        | accuracy(ranks[model])
+        | {"coverage": len(np.setdiff1d(top.articles[:, :10], -1)) / articles}
+        | gain_columns(ranks[model], ranks[str(BASELINE)], test.reader, METRIC)
+        for model, kind, top in models
+    )
+    tests = [
+        (question, a, b, protocol, *paired_test(ranks[a], ranks[b], test.reader, METRIC))
+        for question, a, b in CONTRASTS
+        if a in ranks and b in ranks
     ]
-    table = pd.DataFrame(rows, columns=CONTRAST_COLUMNS)
-    return table.assign(p_corrected=holm(table["p_value"].to_numpy()))
-
-
-def _hits(answers: list[Answer], test: Questions) -> dict[str, Array]:
-    return {one.model: per_question(one.shortlist.ranks(test.target), METRIC) for one in answers}
+    return results, comparison_table(tests, ("question", "model", "against", "protocol"))

@@ -1,13 +1,27 @@
 """The 2022 paper's split: the last ten days are the test, or a twelfth of a shorter log."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from citydesk.compute.settings import ComputeSettings
 from citydesk.data.log import Log
 from citydesk.data.tables import DAY
 from citydesk.errors import CitydeskError
+from citydesk.studies.locality.categories import StudiedCategory
+from citydesk.studies.settings import LocalityStudySettings
 
 MOST_TEST_DAYS, TEST_SHARE, FEWEST_DAYS = 10, 1 / 12, 3
 FEWEST_QUESTIONS = 30
+
+
+class LocalityDesign(NamedTuple):
+    log: Log
+    cut: int  # when the test starts
+    categories: list[StudiedCategory]
+    settings: LocalityStudySettings
+    compute: ComputeSettings
+    seed: int
 
 
 def cut_days(log: Log) -> tuple[int, int]:

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from citydesk.studies.locality.verdicts import METRIC
-from citydesk.studies.markdown import ABSENT, figures, interval, page, table
-from citydesk.studies.study import Findings
+from citydesk.studies.markdown import ABSENT, figures, intervals, page, table
+from citydesk.studies.study import StudyResults
 
 # HR, MRR and the paper's NDCG at 20 in "Using user's local context to support local news" (2022),
 # tables 3 and 4, by model, training set and testing set. Its sequential rules name both decays.
@@ -33,12 +32,12 @@ PAPER = {
     ("sknn", "local", "News/local"): (0.75, 0.2015, 0.4240),
     ("sknn", "all", "News/local"): (0.6979, 0.1912, 0.3909),
 }
-AS_IN_THE_PAPER = ("hr_at_20", "mrr_at_20", "paper_ndcg_at_20")
+AS_IN_THE_PAPER = ["hr_at_20", "mrr_at_20", "paper_ndcg_at_20"]
 
 
-def summary(findings: Findings) -> str:
-    parts = [*_paper_tables(findings.results), *_verdicts(findings.comparisons)]
-    return page("The locality study (2022 paper)", findings.notes, parts)
+def summary(study: StudyResults) -> str:
+    parts = [*_paper_tables(study.results), *_verdicts(study.comparisons)]
+    return page("The locality study (2022 paper)", study.notes, parts)
 
 
 def _paper_tables(results: pd.DataFrame) -> Iterator[str]:
@@ -48,7 +47,7 @@ def _paper_tables(results: pd.DataFrame) -> Iterator[str]:
     yield (
         "One-day sessions and frozen models, as in the paper, whose figures were measured on other "
         "data. `all_filtered` is the global model with only local articles on its list: the fair "
-        "rival of a local model. The CSV file has every model for every table."
+        "baseline of a local model. The CSV file has every model for every table."
     )
     sknn = results[results["model"] == "sknn"]
     yield "### Table 3: local and global models"
@@ -61,27 +60,18 @@ def _paper_tables(results: pd.DataFrame) -> Iterator[str]:
         yield _subcategories(sknn[sknn["table"] == 5])
 
 
-def _scenarios(results: pd.DataFrame) -> str:
-    ours = [
-        "questions",
-        "HR@10",
-        "HR / MRR / paper's NDCG @20",
-        "NDCG@20",
-        "HR@20 over the fair rival",
-    ]
-    return table(
-        ["model", "train", "test", *ours, "paper: Syracuse"],
-        (
-            [
-                *(row[key] for key in ("model", "train", "test", "questions", "hr_at_10")),
-                figures([row[metric] for metric in AS_IN_THE_PAPER]),
-                row["ndcg_at_20"],
-                interval(row, "hr_at_20_difference") if row["hr_at_20_difference"] else "0",
-                figures(PAPER.get((row["model"].split("_")[0], row["train"], row["test"]))),
-            ]
-            for row in results.to_dict("records")
-        ),
-    )
+def _scenarios(rows: pd.DataFrame) -> str:
+    gains = pd.Series(intervals(rows, "hr_at_20_difference"), rows.index)
+    keys = zip(rows["model"].str.split("_").str[0], rows["train"], rows["test"], strict=True)
+    columns = {
+        **rows[["model", "train", "test", "questions"]],
+        "HR@10": rows["hr_at_10"],
+        "HR / MRR / paper's NDCG @20": figures(rows[AS_IN_THE_PAPER].to_numpy()),
+        "NDCG@20": rows["ndcg_at_20"],
+        "HR@20 over the fair baseline": gains.where(rows["hr_at_20_difference"] != 0, "0"),
+        "paper: Syracuse": figures(map(PAPER.get, keys)),
+    }
+    return table(columns)
 
 
 def _subcategories(results: pd.DataFrame) -> str:
@@ -90,30 +80,19 @@ def _subcategories(results: pd.DataFrame) -> str:
     cells = results.assign(scenario=results["train"] + " on " + test).pivot_table(
         "hr_at_20", ["category", "subcategory"], "scenario", sort=False
     )
-    return table(
-        ["category", "subcategory", *cells.columns],
-        cells.astype(object).fillna(ABSENT).reset_index().to_numpy().tolist(),
-    )
+    return table(cells.astype(object).fillna(ABSENT).reset_index())
 
 
 def _verdicts(verdicts: pd.DataFrame) -> Iterator[str]:
     yield "## Verdicts. Protocol: live_peers"
     yield (
         "Does a category's own model help? Both models let like-minded readers vote among the "
-        "segment's latest clicks. One judges likeness by that segment, its rival by more. A "
+        "segment's latest clicks. One measures likeness by that segment, the other by more. A "
         "category's verdict is the one against `global`. Intervals are 95%, over readers; p is "
         f"corrected for {len(verdicts)} tests."
     )
-    names = ["model", "subcategory", "kind", "against", "questions"]
     yield table(
-        [*names, "NDCG@20", "difference", "corrected p", "verdict"],
-        (
-            [
-                *(row[key] for key in (*names, METRIC)),
-                interval(row),
-                row["p_corrected"],
-                row["verdict"],
-            ]
-            for row in verdicts.to_dict("records")
-        ),
+        dict(verdicts[["model", "subcategory", "kind", "against", "questions"]])
+        | {"NDCG@20": verdicts["ndcg_at_20"], "difference": intervals(verdicts)}
+        | {"corrected p": verdicts["p_corrected"], "verdict": verdicts["verdict"]}
     )

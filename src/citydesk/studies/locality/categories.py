@@ -16,7 +16,7 @@ from citydesk.errors import CitydeskError
 LOCAL = Segment(None, "local")
 
 
-class Scope(NamedTuple):
+class StudiedCategory(NamedTuple):
     """A category's local news, or the whole category where it is of one locality."""
 
     segment: Segment
@@ -24,9 +24,9 @@ class Scope(NamedTuple):
     subcategories: dict[str, Array]  # the most read, each as a mask of articles
 
 
-def plan_scopes(
+def plan_categories(
     train: Log, settings: SegmentSettings, subcategories: int
-) -> tuple[list[Scope], list[str]]:
+) -> tuple[list[StudiedCategory], list[str]]:
     """The largest categories, and notes on those that are too small."""
     catalogue, fewest = train.catalogue, settings.min_clicks
     clicks = np.bincount(train.article, minlength=len(catalogue))
@@ -36,7 +36,7 @@ def plan_scopes(
             f"Local articles have {local_clicks.sum()} training clicks, and the locality study "
             f"needs {fewest}. Fill in the articles' locality, or set labels.home in params.yaml."
         )
-    folders, scopes, notes = _subcategories(catalogue), [], []
+    folders, planned, notes = _subcategories(catalogue), [], []
     totals = np.bincount(catalogue.category + 1, clicks)[1:].astype(int)
     for code in np.argsort(-totals, kind="stable")[: settings.categories]:
         name, inside = catalogue.categories.names[code], catalogue.category == code
@@ -52,8 +52,9 @@ def plan_scopes(
         named = inside & (folders != "")
         largest = pd.Series(clicks[named]).groupby(folders[named]).sum().nlargest(subcategories)
         masks = {folder: inside & (folders == folder) for folder in largest.index}
-        scopes.append(Scope(Segment(name, "local" if kind == "mixed" else None), kind, masks))
-    return scopes, notes
+        segment = Segment(name, "local" if kind == "mixed" else None)
+        planned.append(StudiedCategory(segment, kind, masks))
+    return planned, notes
 
 
 def _subcategories(catalogue: Catalogue) -> Array:

@@ -9,19 +9,19 @@ from scipy.sparse import csr_array
 from citydesk.data.arrays import Array
 from citydesk.evaluation.metrics import ranks_of
 
-PLACES = 51  # one more than the deepest cut-off, so that a tie for the last place shows
+K = 51  # one more than the deepest cut-off, so that a tie for the last position shows
 CELLS = 500_000  # scores that are held at once
 
 
-class Shortlist(NamedTuple):
-    """Both are [question, place], best first. An empty place holds -1 and NaN."""
+class TopK(NamedTuple):
+    """Both are [question, position], best first. An empty position holds -1 and NaN."""
 
     articles: Array
     scores: Array
 
     @classmethod
-    def empty(cls, questions: int, places: int = PLACES) -> "Shortlist":
-        shape = (questions, places)
+    def empty(cls, questions: int, k: int = K) -> "TopK":
+        shape = (questions, k)
         return cls(np.full(shape, -1, np.int32), np.full(shape, np.nan, np.float32))
 
     def fill(self, rows: Array | slice, candidates: Array, scores: Array) -> None:
@@ -39,9 +39,8 @@ class Shortlist(NamedTuple):
         return ranks_of(self.scores, self.articles, targets)
 
 
-def chunks(rows: int, width: int) -> Iterator[slice]:
-    step = max(1, CELLS // max(width, 1))
-    return (slice(start, start + step) for start in range(0, rows, step))
+def chunks(rows: Array, size: int) -> Iterator[Array]:
+    return (rows[start : start + max(size, 1)] for start in range(0, len(rows), max(size, 1)))
 
 
 def padded_rows(matrix: csr_array) -> Iterator[tuple[Array, Array, Array]]:
@@ -49,21 +48,20 @@ def padded_rows(matrix: csr_array) -> Iterator[tuple[Array, Array, Array]]:
     lengths = np.diff(matrix.indptr)
     size = np.ceil(2 * np.log2(lengths.clip(1)))
     for alike in (np.flatnonzero((size == s) & (lengths > 0)) for s in np.unique(size)):
-        places = np.arange(lengths[alike].max(initial=0))
-        for rows in (alike[chunk] for chunk in chunks(len(alike), len(places))):
-            filled = places < lengths[rows, None]
-            cells = (matrix.indptr[rows, None] + places) * filled
+        positions = np.arange(lengths[alike].max(initial=0))
+        for rows in chunks(alike, CELLS // max(len(positions), 1)):
+            filled = positions < lengths[rows, None]
+            cells = (matrix.indptr[rows, None] + positions) * filled
             columns = np.where(filled, matrix.indices[cells], -1).astype(np.int32)
             yield rows, columns, matrix.data[cells]
 
 
-def merged(lists: Sequence[Array], places: int | None = None) -> Array:
-    """[question, place]: every list's first article, then every second, each article once."""
+def merged(lists: Sequence[Array], k: int | None = None) -> Array:
+    """[question, position]: every list's first article, then every second, each article once."""
     turns = np.stack(lists, axis=2).reshape(len(lists[0]), -1)
     order = turns.argsort(axis=1, kind="stable")
     repeated = np.diff(np.take_along_axis(turns, order, 1), axis=1, prepend=-1) == 0
     dropped = np.empty_like(repeated)
     np.put_along_axis(dropped, order, repeated, 1)
-    places = places or max(1, (~dropped).sum(1).max())
-    first = dropped.argsort(axis=1, kind="stable")[:, :places]
+    first = dropped.argsort(axis=1, kind="stable")[:, : k or max(1, (~dropped).sum(1).max())]
     return np.take_along_axis(np.where(dropped, -1, turns), first, 1).astype(np.int32)
