@@ -48,7 +48,7 @@ def paper_tables(design: LocalityDesign) -> tuple[pd.DataFrame, list[str]]:
     notes = [f"Too few test clicks on articles that training saw: {', '.join(few)}."] * bool(few)
 
     scenarios = [one for segment in tests if segment.name not in few for one in _scenarios(segment)]
-    jobs = [own for t in (GLOBAL, LOCAL) if (own := [one for one in scenarios if one.train == t])]
+    jobs = [job for t in (GLOBAL, LOCAL) if (job := [one for one in scenarios if one.train == t])]
     shared = train, questions, settings.sknn
     found = run_jobs(_ranks, shared, jobs, compute, title="Tables 3 to 5")
     ranks = {scenario: by_model for job in found for scenario, by_model in job.items()}
