@@ -17,7 +17,7 @@ def load(model: str | Path | None = None, *, ranker: str | None = None) -> "Reco
 
     Inside a project, the model knows that project's readers and follows its editorial.yaml.
     A folder belongs to the project that holds it, and a URI to the one around the current folder.
-    `ranker` answers the calls that name none. A baseline, with no model named, needs no registry.
+    `ranker` answers the calls that name none. A baseline, with no model named, needs no champion.
     """
     from citydesk.editorial.editorial import EditorialFile
     from citydesk.project.folder import Project
@@ -32,11 +32,14 @@ def load(model: str | Path | None = None, *, ranker: str | None = None) -> "Reco
     params = load_params(project.params_file) if project else Params()
     if folder:
         loaded = loading.load_folder(project, folder)
-    elif model is None and project and ranker in BASELINES:
-        loaded = loading.load_baselines(project)
     else:
         uri = str(model or f"models:/{params.tracking.model}@champion")
-        loaded = loading.load_uri(project, params.tracking, uri)
+        try:
+            loaded = loading.load_uri(project, params.tracking, uri)
+        except CitydeskError:
+            if model or not project or ranker not in BASELINES:
+                raise
+            loaded = loading.load_baselines(project)
     if project:
         registry = Registry.of(project, params.tracking)
         loaded.load_ranker = loaded.load_ranker or partial(loading.load_ranker, registry)

@@ -19,6 +19,7 @@ from citydesk.data.tables import MINUTE, microseconds
 from citydesk.errors import CitydeskError
 from citydesk.experts.audiences import Audiences
 from citydesk.experts.sknn import SKNN
+from citydesk.experts.taste import Taste
 from citydesk.experts.transitions import Transitions
 from citydesk.experts.trending import Trending
 from citydesk.experts.vectors import LiveVectors
@@ -162,6 +163,19 @@ def test_requests_for_several_rankers_are_answered_in_their_order(seasoned, read
     assert together == [seasoned.rank_many([one])[0][0].tolist() for one in requests]
 
 
+class Broken(Taste):
+    def replay(self, batch, candidates, out):
+        raise KeyError("renamed")
+
+
+def test_a_ranker_that_fails_is_refused_before_it_can_stop_clicks(clicks):
+    model = with_second(untrained(Trending(10)), untrained(Broken()))
+    with pytest.raises(CitydeskError, match=r"'second' does not answer \(KeyError"):
+        model.recommend(ranker="second")
+    model.observe(clicks)
+    assert len(model.recommend()) == 10
+
+
 def test_what_cannot_be_added_is_refused_and_changes_nothing(weights, model, readers, tmp_path):
     with pytest.raises(
         CitydeskError, match=r"no ranker 'trendng'\. Use trending, most_read, newest"
@@ -171,6 +185,7 @@ def test_what_cannot_be_added_is_refused_and_changes_nothing(weights, model, rea
         with_second(untrained(Trending(10)), weights).recommend(ranker="second")
     save_bundle(model, tmp_path)
     bare = with_second(load_bundle(tmp_path), untrained(Trending(3)))
+    bare.observe(clicks_of(("ann", "scoop", 10_000)))
     before = all_lists(bare, readers)
     with pytest.raises(CitydeskError, match="needs counts"):
         bare.recommend(ranker="second")

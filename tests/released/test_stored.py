@@ -1,6 +1,7 @@
 """Bundles, labels and stores of citydesk 0.1.0 open whole, and answer as they did."""
 
 import json
+import shutil
 from contextlib import closing
 
 import pandas as pd
@@ -29,11 +30,12 @@ def test_a_bundle_answers_as_it_did(name, tmp_path):
 def test_a_released_version_gains_the_baselines(ranker, tmp_path, monkeypatch):
     """Its counts come from the bundle, and these from the log."""
     monkeypatch.chdir(unpack_project(tmp_path))
+    answer = citydesk.load().recommend(ranker=ranker)
+    shutil.rmtree("mlruns")
     counted = citydesk.load(ranker=ranker)
     if ranker == "trending":  # at the usual half-life, since the release kept no tuned one
         counted.load_ranker = lambda name: baselines()["trending"]
     expected = counted.recommend(ranker="usual" if ranker == "trending" else ranker)
-    answer = citydesk.load().recommend(ranker=ranker)
     assert_same_lists({ranker: ask.listed(answer)}, {ranker: ask.listed(expected)})
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from citydesk.data.tables import DAY, NEVER
+from citydesk.data.tables import DAY
 from citydesk.errors import CitydeskError
 from citydesk.fusion.features import FeatureExtractor
 from citydesk.recommender.ranker import Ranker
@@ -43,11 +43,12 @@ class SharedState:
             )
         held = {one for other in self.rankers.values() for one in other.extractor.components}
         new = [one for one in ranker.extractor.components if one not in held and _has_state(one)]
-        if new and stream.newest > -NEVER and not stream.histories.size:
+        if new and not stream.has_log:
             raise CitydeskError(
-                f"The ranker '{name}' needs counts that this model does not keep. Load it inside "
-                "its project, observe the log first, or load that version by itself."
+                f"The ranker '{name}' needs counts that come from the log, which this model "
+                "lacks. Use `citydesk run` in its project, or load that version by itself."
             )
+        self._try(name, ranker)
         extractor = FeatureExtractor.of(new, context)
         with self._backfilling(extractor) if new else nullcontext(lambda: None) as run:
             yield run
@@ -67,12 +68,24 @@ class SharedState:
             self.consumers.remove(backfill)
         backfill.finish()
 
+    def _try(self, name: str, ranker: Ranker) -> None:
+        """An own expert that has broken since it was registered would stop every click."""
+        stream, nobody = self.stream, np.full(1, -1, np.int32)
+        context = np.full((1, len(stream.context)), -1, np.int32)
+        batch = stream.ask(nobody, np.array([max(stream.newest, 0) + 1]), context)
+        try:
+            ranker.fusion.score(ranker.extractor.replay(batch))
+        except Exception as error:
+            raise CitydeskError(
+                f"The ranker '{name}' does not answer ({error!r}). Check own_experts.py."
+            ) from error
+
     def _sharing(self, ranker: Ranker) -> Ranker:
         context = ranker.extractor.context
         alike = [r.extractor for r in self.rankers.values() if r.extractor.context == context]
         held = [one for extractor in alike for one in extractor.components if not one.weights]
         components = [
-            next((one for one in held if one.describe() == own.describe()), own)
+            next((one for one in held if not own.weights and one.describe() == own.describe()), own)
             for own in ranker.extractor.components
         ]
         return replace(ranker, extractor=FeatureExtractor.of(components, context))

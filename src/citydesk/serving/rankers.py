@@ -27,6 +27,10 @@ class Rankers:
                     ranker = await asyncio.to_thread(load_ranker, self._loader.registry, number)
                     with state.adding(number, ranker) as backfill:
                         await asyncio.to_thread(backfill)
-                    for oldest in [*filter(str.isdecimal, state.rankers)][:-MAX_VERSIONS]:
-                        state.remove(oldest)
         return "" if number == live.version else number
+
+    def evict(self, live: LiveModel) -> None:
+        """Call it while no query waits for its answer."""
+        if not self._one_at_a_time.locked():
+            for oldest in [*filter(str.isdecimal, live.model.state.rankers)][:-MAX_VERSIONS]:
+                live.model.state.remove(oldest)

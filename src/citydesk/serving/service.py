@@ -117,6 +117,7 @@ class Service:
         waiting, self._queries = self._queries, []
         for start in range(0, len(waiting), MAX_BATCH):
             self._answer(waiting[start : start + MAX_BATCH])
+        self._rankers.evict(self.live)
 
     def _answer(self, batch: Sequence[Pending]) -> None:
         try:

@@ -42,6 +42,7 @@ class Stream:
         self.catalogue, self.context = catalogue, context
         self.readers, self.histories = Vocabulary(), Histories(catalogue, context)
         self.as_of = self.newest = as_of  # clicks up to as_of are in the counts already
+        self.has_log = as_of == -NEVER  # whether its histories hold those clicks too
         self.days = days  # the latest days that had clicks
 
     @classmethod

@@ -121,6 +121,7 @@ def _with_log(model: Recommender, project: Project) -> Recommender:
     # A champion may be older than the log.
     model.add_articles(_new_or_changed(articles, model.catalogue.to_frame()))
     model.observe(clicks)
+    model.stream.has_log = True
     return model
 
 
