@@ -1,6 +1,8 @@
 """Writing a file in one step."""
 
 import os
+import shutil
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -9,4 +11,6 @@ def write_atomically(path: Path, content: str | bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     draft.write_bytes(content.encode() if isinstance(content, str) else content)
+    with suppress(FileNotFoundError):
+        shutil.copymode(path, draft)
     draft.replace(path)

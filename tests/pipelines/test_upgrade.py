@@ -170,6 +170,25 @@ def test_a_released_project_keeps_its_edits_and_its_studies_results(released):
     assert upgrade(released) == []
 
 
+def test_an_upgrade_that_git_has_half_undone_is_made_again(released):
+    author = ["-c", "user.name=citydesk", "-c", "user.email=citydesk@localhost"]
+    call(["git", *author, "commit", "--allow-empty", "-am", "Keep the edits"], released.root)
+    (released.root / "dvc.yaml").chmod(0o664)
+    upgrade(released)
+    assert (released.root / "dvc.yaml").stat().st_mode & 0o777 == 0o664
+    upgraded = (released.root / "dvc.yaml").read_text()
+    call(["git", "checkout", "."], released.root)
+    assert (released.root / "dvc.yaml").read_text() != upgraded
+    upgrade(released)
+    assert (released.root / "dvc.yaml").read_text() == upgraded
+    assert not (released.root / "studies").exists()
+
+    edit(released.root / "pipelines/dvc.yaml", "monthly", "weekly")
+    call(["git", "checkout", "."], released.root)
+    with pytest.raises(CitydeskError, match="hold the studies"):
+        upgrade(released)
+
+
 @pytest.mark.parametrize("own_file", ["studies/plot.py", "pipelines/dvc.yaml"])
 def test_the_studies_stay_where_a_move_could_break_the_users_work(released, own_file):
     (released.root / own_file).parent.mkdir(exist_ok=True)

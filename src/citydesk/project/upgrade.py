@@ -27,7 +27,9 @@ ANY_TEXT = ("utf-8", "surrogateescape")  # an ignore file may name a file in any
 def upgrade(project: Project) -> list[str]:
     """Return the files that changed. A second call finishes what a killed one began."""
     changed = {STUDIES} if _move_studies(project) else set()
-    record = project.template_record if project.template_record.exists() else FIRST_TEMPLATE
+    # `git stash` brings 0.1.0's files back, and leaves the upgrade's untracked ones beside them.
+    has_record = project.template_record.exists() and not changed
+    record = project.template_record if has_record else FIRST_TEMPLATE
     try:
         former = json.loads(record.read_bytes())
     except ValueError:
@@ -49,7 +51,12 @@ def _move_studies(project: Project) -> bool:
     """They stay in studies/ if their place is taken, or if they may use a file beside them."""
     source, target = project.studies, project.root / STUDIES
     beside = {file.name for file in source.parent.glob("[!.]*")} - {"dvc.yaml", "dvc.lock"}
-    if source == target or target.exists() or beside:
+    if source == target:
+        return False
+    if target.exists() and b"citydesk.pipelines.study" in target.read_bytes():
+        if target.read_bytes() != source.read_bytes():
+            raise CitydeskError(f"Both {source} and {target} hold the studies. Delete one.")
+    elif target.exists() or beside:
         return False
     target.parent.mkdir(exist_ok=True)
     with suppress(FileNotFoundError):
