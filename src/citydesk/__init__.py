@@ -21,15 +21,14 @@ def load(model: str | Path | None = None, *, ranker: str | None = None) -> "Reco
     """
     from citydesk.editorial.editorial import EditorialFile
     from citydesk.project.folder import Project
-    from citydesk.project.params import Params, load_params
+    from citydesk.project.params import Params
     from citydesk.recommender.ranker import BASELINES
-    from citydesk.store.access import honour_removals
     from citydesk.tracking import loading
     from citydesk.tracking.registry import Registry
 
     folder = None if model is None or loading.is_uri(model) else Path(model).expanduser()
     project = Project.around(folder)
-    params = load_params(project.params_file) if project else Params()
+    params = project.params if project else Params()
     if folder:
         loaded = loading.load_folder(project, folder)
     else:
@@ -44,7 +43,10 @@ def load(model: str | Path | None = None, *, ranker: str | None = None) -> "Reco
         registry = Registry.of(project, params.tracking)
         loaded.load_ranker = loaded.load_ranker or partial(loading.load_ranker, registry)
         loaded.editorial = EditorialFile(project.editorial)
-        honour_removals(loaded, project.workspace, params.serving)
+        if project.has_store:
+            from citydesk.store.live_model import honour_removals
+
+            honour_removals(loaded, project.store)
     loaded.default = str(ranker or loaded.default)
     loaded.ranker()  # so that a wrong name is refused here
     return loaded

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from citydesk import CitydeskError
-from citydesk.pipelines.code import PACKAGE, code_files
+from citydesk.pipelines.fingerprint import PACKAGE, code_files
 from citydesk.project.params import Params, check_params, load_params, override
 from citydesk.project.scaffold import params_text, project_files
 

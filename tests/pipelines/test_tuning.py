@@ -33,7 +33,7 @@ def objective(diary, settings, report):
     return value
 
 
-def run(folder, space=SPACE, default=None, workers=2, key="data", **options):
+def run(folder, space=SPACE, default=None, workers=2, key="data", trials=10, **options):
     folder.mkdir(exist_ok=True)
     return search(
         objective,
@@ -41,7 +41,7 @@ def run(folder, space=SPACE, default=None, workers=2, key="data", **options):
         default or SASRecSettings(),
         name="test",
         key=key,
-        tuning=TuningSettings(space=space, trials=10),
+        tuning=TuningSettings(space=space, trials=trials),
         compute=ComputeSettings(workers=workers),
         seed=0,
         folder=folder,

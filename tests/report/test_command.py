@@ -11,9 +11,8 @@ from click.testing import CliRunner
 from projects import citydesk
 
 from citydesk.cli import main
+from citydesk.pipelines.fingerprint import report_inputs
 from citydesk.project.folder import Project
-from citydesk.project.params import Params
-from citydesk.report.news import news_for_report
 
 
 def summary_of(page):
@@ -45,16 +44,16 @@ def test_the_command_writes_the_stages_page_and_logs_it(own_project, registry, r
 
 
 def test_it_follows_a_promotion_and_a_rollback_by_hand(own_project, registry, report):
-    news, paper = [news_for_report(own_project, Params())], registry.get("paper")
+    news, paper = [report_inputs(own_project, registry)], registry.get("paper")
     registry.promote(paper.number, "Our editors <like> it.")
-    news.append(news_for_report(own_project, Params()))
+    news.append(report_inputs(own_project, registry))
     page = report()
     assert f"version {paper.number}." in summary_of(page)
     assert f"it scores {gain_of(own_project, paper.tags['fusion'])}" in summary_of(page)
     assert "Our editors &lt;like&gt; it." in page
 
     registry.roll_back("1")
-    news.append(news_for_report(own_project, Params()))
+    news.append(report_inputs(own_project, registry))
     (own_project.bundles / "best/retrained").touch()  # so version 1 is no longer this run's model
     page = report()
     assert "version 1, from another run, held in place by a rollback" in summary_of(page)
@@ -62,7 +61,7 @@ def test_it_follows_a_promotion_and_a_rollback_by_hand(own_project, registry, re
     assert "describe this run’s best model, not the champion" in page
 
     (own_project.reports / "study-fusion.csv").write_text("model\n")
-    assert len({*news, news_for_report(own_project, Params())}) == 4
+    assert len({*news, report_inputs(own_project, registry)}) == 4
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,6 @@ from projects import copy_project
 from serving.postgres import free_port
 
 from citydesk.project.folder import Project
-from citydesk.project.params import load_params
 from citydesk.tracking.registry import Registry
 
 
@@ -25,7 +24,7 @@ def served_copy(trained, folder, **serving):
 
 
 def registry_of(project):
-    return Registry.of(project, load_params(project.params_file).tracking)
+    return Registry.of(project, project.params.tracking)
 
 
 def eventually(condition, seconds=120):

@@ -18,14 +18,13 @@ from serving.newsroom import Site, eventually, new_name, registry_of, served_cop
 from serving.postgres import free_port
 
 from citydesk.data.tables import now
-from citydesk.project.settings import ServingSettings
 from citydesk.store.store import Store, StoredClick, Writes
 
 
 class Server:
     def __init__(self, project, store=None, workers=1):
         self.project, self.workers, self.port = project, workers, free_port()
-        self.location = ServingSettings(store=store).location(project.root)
+        self.location = store or project.store
         self.log = project.root / f"serve-{self.port}.log"
         self.variables = os.environ | {"CITYDESK_STORE": store or ""}
 

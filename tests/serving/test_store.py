@@ -60,7 +60,7 @@ def test_an_erased_reader_stays_out_whichever_process_writes(store, location):
         other.write(Writes(clicks=[click("gone", "a"), click("kept", "a")]))
         store.write(Writes(clicks=[click("gone", "b")], erased=["gone"]))
         other.write(Writes(clicks=[click("gone", "c")]))
-        digests = other.removals(0, other.position().head).erased
+        digests = other.edits(0, other.position().head).erased
         assert other.identify(digests, ["kept", "gone", "unknown"]) == ["gone"]
     assert all_clicks(store) == [click("kept", "a")]
 

@@ -7,17 +7,17 @@ import pytest
 
 from citydesk.data.tables import complete_articles, microseconds, timestamps
 from citydesk.errors import CitydeskError
-from citydesk.project.settings import ServingSettings
-from citydesk.store.access import store_version, with_store
+from citydesk.project.folder import Project
+from citydesk.store.merging import store_version, with_store
 from citydesk.store.store import Store, StoredClick, Writes
-
-SETTINGS = ServingSettings()
 
 
 @pytest.fixture
 def store(tmp_path):
-    SETTINGS.location(tmp_path).parent.mkdir()
-    with closing(Store(SETTINGS.location(tmp_path))) as store:
+    project = Project(tmp_path)
+    project.params_file.touch()
+    project.state.mkdir()
+    with closing(Store(project.store)) as store:
         yield store
 
 
@@ -39,9 +39,9 @@ def files(dtype="category"):
     return clicks, complete_articles(articles)
 
 
-def merged(root, version=None, settings=SETTINGS, dtype="category"):
-    version = version or store_version(root, settings)
-    return with_store(*files(dtype), root, settings, version, ["region", "device"])
+def merged(root, version=None, dtype="category"):
+    version = version or store_version(Project(root))
+    return with_store(*files(dtype), Project(root), version, ["region", "device"])
 
 
 def rows(clicks):
@@ -49,13 +49,14 @@ def rows(clicks):
 
 
 def test_with_no_store_nothing_heavy_is_imported_and_nothing_is_created(tmp_path):
+    (params := tmp_path / "params.yaml").touch()
     script = (
-        "import pathlib, sys; from citydesk.store.access import *;"
-        "print(repr(store_version(pathlib.Path(), ServingSettings())),"
+        "import sys; from citydesk.pipelines.fingerprint import *;"
+        "print(repr(describe_store(Project(Path()))),"
         "{'pandas', 'sqlalchemy'} & set(sys.modules))"
     )
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
-    assert (printed, list(tmp_path.iterdir())) == ("'' set()\n", [])
+    assert (printed, list(tmp_path.iterdir())) == ("'' set()\n", [params])
 
 
 @pytest.mark.parametrize("dtype", ["category", "str"])
@@ -95,12 +96,12 @@ def test_posted_articles_update_the_files_but_guessed_labels_do_not(store, tmp_p
 
 
 def test_a_version_names_one_set_of_clicks(store, tmp_path):
-    assert store_version(tmp_path, SETTINGS) == ""
+    assert store_version(Project(tmp_path)) == ""
     store.write(Writes(clicks=[StoredClick("cy", "1", 40, {})]))
-    version = store_version(tmp_path, SETTINGS)
-    assert store_version(tmp_path, SETTINGS) == version
+    version = store_version(Project(tmp_path))
+    assert store_version(Project(tmp_path)) == version
     store.write(Writes(clicks=[StoredClick("di", "1", 50, {})]))
-    assert store_version(tmp_path, SETTINGS) != version
+    assert store_version(Project(tmp_path)) != version
     assert merged(tmp_path, version)[0]["reader_id"].tolist() == ["ann", "bob", "ann", "cy"]
     with pytest.raises(CitydeskError, match="not the one"):
         merged(tmp_path, f"another{version}")
@@ -110,7 +111,8 @@ def test_a_version_names_one_set_of_clicks(store, tmp_path):
 def test_an_erased_reader_leaves_no_trace_in_the_tables(store, tmp_path, train_on_store, readers):
     store.write(Writes(clicks=[StoredClick("cy", "1", 40, {}), StoredClick("ann", "3", 50, {})]))
     store.write(Writes(erased=["ann"]))
-    clicks, _, summary = merged(tmp_path, settings=ServingSettings(train_on_store=train_on_store))
+    (tmp_path / "params.yaml").write_text(f"serving: {{train_on_store: {train_on_store}}}")
+    clicks, _, summary = merged(tmp_path)
     assert clicks["reader_id"].tolist() == list(clicks["reader_id"].cat.categories) == readers
     assert summary["erased_clicks"] == 2
 
@@ -119,8 +121,8 @@ def test_an_erased_reader_s_other_values_leave_the_columns_too(store, tmp_path):
     clicks, articles = files()
     clicks["email"] = pd.Categorical(["ann@x.example", "bob@x.example", "ann@x.example"])
     store.write(Writes(erased=["ann"]))
-    version = store_version(tmp_path, SETTINGS)
-    kept = with_store(clicks, articles, tmp_path, SETTINGS, version, [])[0]
+    version = store_version(Project(tmp_path))
+    kept = with_store(clicks, articles, Project(tmp_path), version, [])[0]
     assert list(kept["email"].cat.categories) == ["bob@x.example"]
 
 
@@ -140,7 +142,7 @@ def test_a_story_that_the_files_know_by_url_is_the_one_posted_under_its_id(store
     articles.loc[0, "article_id"] = page
     posted = {"article_id": "cms-2", "url": f"https://www.{page}"}
     store.write(Writes(clicks=[StoredClick("cy", page, 40, {})], articles=[posted]))
-    version = store_version(tmp_path, SETTINGS)
-    clicks, articles, _ = with_store(clicks, articles, tmp_path, SETTINGS, version, [])
+    version = store_version(Project(tmp_path))
+    clicks, articles, _ = with_store(clicks, articles, Project(tmp_path), version, [])
     assert clicks["article_id"].tolist() == ["1", "1", "cms-2", "cms-2"]
     assert articles["article_id"].tolist() == ["1", "cms-2"]

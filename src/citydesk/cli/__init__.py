@@ -1,6 +1,9 @@
 """The `citydesk` command. Each subcommand is the object `command` in the module of its name."""
 
+import ast
 import importlib
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -12,6 +15,7 @@ COMMANDS = (
     "init", "inspect", "run", "report", "ui", "models", "recommend", "serve",
     "rules", "label", "tune", "study",
 )  # fmt: skip
+CONTEXT = {"help_option_names": ["-h", "--help"], "show_default": True}
 
 
 class Commands(click.Group):
@@ -23,6 +27,10 @@ class Commands(click.Group):
             return None
         return importlib.import_module(f"citydesk.cli.{cmd_name}").command
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, _summary(name)) for name in COMMANDS])
+
     def invoke(self, ctx: click.Context) -> Any:
         quieten()
         try:
@@ -31,7 +39,18 @@ class Commands(click.Group):
             raise click.ClickException(str(error)) from None
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+def _summary(name: str) -> str:
+    """The first line of a command's help, from its source, so that --help imports none of them."""
+    body = ast.parse(Path(__file__).with_name(f"{name}.py").read_bytes()).body
+    functions = {node.name: node for node in body if isinstance(node, ast.FunctionDef)}
+    return str(ast.get_docstring(functions["command"])).partition("\n")[0]
+
+
+def set_option(help: str) -> Callable[[Any], Any]:
+    return click.option("-S", "--set", "assignments", multiple=True, metavar="KEY=VALUE", help=help)
+
+
+@click.group(cls=Commands, context_settings=CONTEXT)
 @click.version_option(package_name="citydesk")
 def main() -> None:
     """Train, track and serve recommenders for local news.

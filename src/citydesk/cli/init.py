@@ -6,8 +6,10 @@ from pathlib import Path
 
 import click
 
-from citydesk.cli.options import set_option
+from citydesk.cli import set_option
 from citydesk.errors import CitydeskError
+from citydesk.project.params import check_params, override
+from citydesk.project.scaffold import require_vacant, write_project
 
 NO_LOCALITY = (
     "\nNo article says whether it is local. To have that worked out, set labels.home in "
@@ -33,9 +35,6 @@ def command(folder: Path, assignments: tuple[str, ...], **sources: str | None) -
       citydesk init newsroom --clicks 'exports/*.csv' -S data.timezone=Europe/Oslo
       citydesk init newsroom --clicks ga4-export/ -S "labels.home=Trondheim, Norway"
     """
-    from citydesk.project.params import check_params, override
-    from citydesk.project.scaffold import require_vacant, write_project
-
     require_vacant(folder)
     root = folder.resolve()
     data = {key: _seen_from(root, source) for key, source in sources.items() if source is not None}

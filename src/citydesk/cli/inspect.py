@@ -2,7 +2,9 @@
 
 import click
 
-from citydesk.cli.options import set_option
+from citydesk.cli import set_option
+from citydesk.project.folder import Project
+from citydesk.project.params import Params, override
 
 
 @click.command("inspect")
@@ -26,10 +28,8 @@ def command(
         raise click.UsageError("Name the file to inspect.")
 
     from citydesk.ingest.inspection import inspect
-    from citydesk.project.folder import Project
-    from citydesk.project.params import Params, load_params, override
 
     project = Project.around()
-    params = override(load_params(project.params_file) if project else Params(), assignments)
+    params = override(project.params if project else Params(), assignments)
     summary = inspect(file, articles, params.data)
     click.echo(summary.model_dump_json(indent=2) if as_json else summary)

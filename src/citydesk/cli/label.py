@@ -6,8 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from citydesk.cli.options import set_option
+from citydesk.cli import set_option
 from citydesk.errors import CitydeskError
+from citydesk.files import write_atomically
+from citydesk.project.folder import Project
+from citydesk.project.params import Params, override
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,15 +65,13 @@ def command(file: str, out: Path | None, dry_run: bool, **options: Any) -> None:
     from citydesk.ingest.articles import read_articles
     from citydesk.labels.chain import count_llm_requests, label_articles
     from citydesk.labels.files import LabelFiles
-    from citydesk.project.folder import Project
-    from citydesk.project.params import Params, load_params, override
 
     if not (out or dry_run):
         raise click.UsageError("Name the file to write with --out, or use --dry-run.")
     inputs = [Path(file), *options["corrections"], *options["keywords"]]
     _check_outputs([path for path in (out, options["places"], options["doubtful"]) if path], inputs)
     project = Project.find(options["project"]) if options["project"] else None
-    params = override(load_params(project.params_file) if project else Params(), _changes(options))
+    params = override(project.params if project else Params(), _changes(options))
     root = project.root if project else None
     files = LabelFiles.read(root, options["corrections"], options["keywords"], options["prompt"])
     usual_cache = project.label_cache if project else user_cache_path("citydesk") / "labels"
@@ -106,7 +107,6 @@ def _changes(options: dict[str, Any]) -> list[str]:
 
 def _write(table: "pd.DataFrame", path: Path | None) -> None:
     from citydesk.data.spreadsheet import write_csv
-    from citydesk.files import write_atomically
 
     try:
         if path and path.suffix.lower() == ".csv":

@@ -1,15 +1,13 @@
 """citydesk models"""
 
 import json
-from typing import TYPE_CHECKING
 
 import click
 
 from citydesk.cli.text import printable, table
-
-if TYPE_CHECKING:
-    from citydesk.project.params import Params
-    from citydesk.tracking.registry import Registry, Version
+from citydesk.project.folder import Project
+from citydesk.project.params import Params, override
+from citydesk.tracking.registry import CHAMPION, HOLD_NOTE, Registry, Version
 
 RECORDED = {"validation_mrr_at_10": "validation MRR@10", "test_mrr_at_10": "test MRR@10"}
 
@@ -43,8 +41,6 @@ def list_versions() -> None:
     Example:
       citydesk models list
     """
-    from citydesk.tracking.registry import CHAMPION, HOLD_NOTE
-
     _, registry = _open()
     versions = registry.versions()
     if versions:
@@ -68,8 +64,6 @@ def compare_versions(first: str, second: str) -> None:
     Example:
       citydesk models compare paper
     """
-    from citydesk.project.folder import Project
-
     params, registry = _open()
     versions = [registry.get(first), registry.get(second)]
     click.echo(_table(versions) + "\n")
@@ -94,7 +88,7 @@ def compare_versions(first: str, second: str) -> None:
 
 @command.command()
 @click.argument("version")
-@click.option("--reason", default="", help="Why. It is stored on the version.")
+@click.option("--reason", default="", show_default=False, help="Why. It is stored on the version.")
 def promote(version: str, reason: str) -> None:
     """Make VERSION the champion, and end the hold of a rollback.
 
@@ -120,7 +114,6 @@ def rollback() -> None:
       citydesk models rollback
     """
     from citydesk.tracking.loading import load_weights
-    from citydesk.tracking.registry import HOLD_NOTE
 
     _, registry = _open()
     number = registry.predecessor()
@@ -129,19 +122,15 @@ def rollback() -> None:
     click.echo(f"Version {number} is the champion again.\n{HOLD_NOTE}")
 
 
-def _open() -> tuple["Params", "Registry"]:
-    from citydesk.project.folder import Project
-    from citydesk.project.params import Params, load_params, override
-    from citydesk.tracking.registry import Registry
-
+def _open() -> tuple[Params, Registry]:
     project = Project.around()
-    params = load_params(project.params_file) if project else Params()
+    params = project.params if project else Params()
     if name := click.get_current_context().obj:
         params = override(params, [f"tracking.model={json.dumps(name)}"])
     return params, Registry.of(project, params.tracking)
 
 
-def _table(versions: list["Version"]) -> str:
+def _table(versions: list[Version]) -> str:
     header = ["version", "aliases", "fusion", *RECORDED.values(), "data", "created (UTC)", "tried"]
     rows = [
         [

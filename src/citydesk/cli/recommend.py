@@ -9,7 +9,7 @@ from citydesk.cli.text import printable
 
 @click.command()
 @click.argument("reader", required=False)
-@click.option("-k", default=10, show_default=True, help="How many articles.")
+@click.option("-k", default=10, help="How many articles.")
 @click.option(
     "--history", multiple=True, metavar="ARTICLE", help="An article just read. Repeatable."
 )

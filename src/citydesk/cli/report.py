@@ -2,6 +2,9 @@
 
 import click
 
+from citydesk.pipelines.runner import exclusive
+from citydesk.project.folder import Project
+
 
 @click.command("report")
 @click.option("--open", "show", is_flag=True, help="Open it in your browser.")
@@ -14,14 +17,11 @@ def command(show: bool) -> None:
     Example:
       citydesk report --open
     """
-    from citydesk.pipelines.runner import exclusive
-    from citydesk.project.folder import Project
-    from citydesk.project.params import load_params
     from citydesk.report.page import write_report
 
     project = Project.find()
     with exclusive(project):
-        write_report(project, load_params(project.params_file))
+        write_report(project, project.params)
     click.echo(f"The report is {project.report}")
     if show:
         click.launch(project.report.as_uri())

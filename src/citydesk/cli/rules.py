@@ -4,17 +4,16 @@ from pathlib import Path
 
 import click
 
+from citydesk.project.folder import Project
+from citydesk.tracking.registry import CHAMPION, Registry
+
 
 @click.command()
 @click.argument(
     "file", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path)
 )
 @click.option(
-    "--questions",
-    default=2000,
-    show_default=True,
-    type=click.IntRange(10),
-    help="How many clicks to ask about.",
+    "--questions", default=2000, type=click.IntRange(10), help="How many clicks to ask about."
 )
 def command(file: Path | None, questions: int) -> None:
     """Check editorial rules, and show what they cost in accuracy.
@@ -31,15 +30,11 @@ def command(file: Path | None, questions: int) -> None:
     from citydesk.data.windows import cut_windows
     from citydesk.editorial.editorial import EditorialFile, unknown_names
     from citydesk.evaluation.editorial_cost import cost_of_rules
-    from citydesk.project.folder import Project
-    from citydesk.project.params import load_params
     from citydesk.tracking.loading import load_weights
-    from citydesk.tracking.registry import CHAMPION, Registry
 
     project = Project.find()
     rules = EditorialFile(file or project.editorial).rules
-    params = load_params(project.params_file)
-    registry = Registry.of(project, params.tracking)
+    registry = Registry.of(project, project.params.tracking)
     model = load_weights(registry, registry.version_of(CHAMPION))
     if not project.reader_log.exists():
         raise click.ClickException("There is no log to replay here. Use `citydesk run` first.")
@@ -47,7 +42,7 @@ def command(file: Path | None, questions: int) -> None:
     model.add_articles(articles)
     for name in unknown_names(rules, model.catalogue):
         click.echo(f"Not in the training data, so new or mistyped: {name}")
-    span = cut_windows(clicks, params.windows).span("validation")
+    span = cut_windows(clicks, project.params.windows).span("validation")
     effects = cost_of_rules(model, rules, clicks, articles, span, questions)
     click.echo("Replay of the validation window, without pins:")
     click.echo(f"{'':12}{'no rules':>10}{'rules':>8}  change (95% interval)")

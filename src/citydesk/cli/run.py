@@ -2,16 +2,15 @@
 
 import csv
 import json
-from typing import TYPE_CHECKING
 
 import click
 
-from citydesk.cli.options import set_option
+from citydesk.cli import set_option
 from citydesk.cli.text import printable, table
+from citydesk.pipelines.fingerprint import chosen_by_hand
+from citydesk.pipelines.runner import exclusive, reproduce
 from citydesk.project.folder import Project
-
-if TYPE_CHECKING:
-    from citydesk.tracking.registry import Registry
+from citydesk.tracking.registry import CHAMPION, HOLD_NOTE, Registry
 
 COLUMNS = {"hr_at_10": "HR@10", "ndcg_at_10": "NDCG@10", "mrr_at_10": "MRR@10"}
 RATIO = "MRR@10 over trending's (95% interval)"
@@ -29,9 +28,6 @@ def command(assignments: tuple[str, ...]) -> None:
       citydesk run
       citydesk run -S experts.sasrec.epochs=4 -S tuning.trials=0
     """
-    from citydesk.pipelines.runner import exclusive, reproduce
-    from citydesk.tracking.registry import Registry
-
     project = Project.find()
     with exclusive(project):
         params = reproduce(project, overrides=assignments)
@@ -62,16 +58,13 @@ def leaderboard(project: Project) -> str:
     return f"{title}\n{table(['model', 'kind', *COLUMNS.values(), RATIO], rows)}"
 
 
-def outcome(project: Project, registry: "Registry") -> str:
+def outcome(project: Project, registry: Registry) -> str:
     """What the last registration decided, and whatever was done by hand since."""
-    from citydesk.tracking.registry import CHAMPION, HOLD_NOTE
-
-    registration = json.loads(project.registration.read_text())
-    champion, held = registry.version_of(CHAMPION), registry.held()
-    if (champion, held) == (registration["champion"], registration["held"]):
-        lines = [registration["summary"]]
+    if chosen_by_hand(project, registry):
+        lines = [f"The champion is version {registry.version_of(CHAMPION)}, chosen by hand."]
+        lines += [HOLD_NOTE] * registry.held()
     else:
-        lines = [f"The champion is version {champion}, chosen by hand.", *[HOLD_NOTE] * held]
+        lines = [json.loads(project.registration.read_text())["summary"]]
     if project.sample.exists():
         lines += ["", project.sample.read_text("utf-8")]
     return "\n".join(lines)

@@ -2,8 +2,10 @@
 
 import click
 
-from citydesk.cli.options import set_option
+from citydesk.cli import set_option
 from citydesk.cli.text import printable
+from citydesk.pipelines.runner import exclusive, reproduce
+from citydesk.project.folder import STUDIES, Project
 
 
 @click.command("study")
@@ -22,9 +24,6 @@ def command(name: str, assignments: tuple[str, ...]) -> None:
       citydesk study locality
       citydesk study fusion -S studies.fusion.flip_labels=0.2
     """
-    from citydesk.pipelines.runner import exclusive, reproduce
-    from citydesk.project.folder import STUDIES, Project
-
     project = Project.find()
     with exclusive(project):
         reproduce(project, [f"{STUDIES}:publish_{name}"], assignments)

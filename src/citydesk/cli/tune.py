@@ -2,9 +2,17 @@
 
 import click
 
+from citydesk.hashing import digest
+from citydesk.pipelines.runner import exclusive, reproduce
+from citydesk.pipelines.tune import describe, record_with_plots, search_segment
+from citydesk.project.folder import Project
+from citydesk.project.params import override
+from citydesk.tracking.runs import log_once, provenance
+from citydesk.tuning.tuned import save_best_params
+
 
 @click.command("tune")
-@click.option("--trials", type=click.IntRange(1), default=20, show_default=True, help="To add.")
+@click.option("--trials", type=click.IntRange(1), default=20, help="To add.")
 @click.option(
     "--timeout",
     type=click.FloatRange(0, min_open=True),
@@ -12,9 +20,7 @@ import click
     help="Start no trial after this long.",
 )
 @click.option("--jobs", type=click.IntRange(1), help="Trials side by side. [default: tuning.jobs]")
-@click.option(
-    "--segment", default="global", show_default=True, help="Such as local, or Sports/all."
-)
+@click.option("--segment", default="global", help="Such as local, or Sports/all.")
 def command(trials: int, timeout: float | None, jobs: int | None, segment: str) -> None:
     """Search for better settings of SASRec.
 
@@ -25,14 +31,6 @@ def command(trials: int, timeout: float | None, jobs: int | None, segment: str) 
     Example:
       citydesk tune --trials 40 --timeout 3600 --jobs 4
     """
-    from citydesk.hashing import digest
-    from citydesk.pipelines.runner import exclusive, reproduce
-    from citydesk.pipelines.tune import describe, record_with_plots, search_segment
-    from citydesk.project.folder import Project
-    from citydesk.project.params import override
-    from citydesk.tracking.runs import log_once, provenance
-    from citydesk.tuning.tuned import save_best_params
-
     project = Project.find()
     with exclusive(project):
         params = reproduce(project, ["validate"])

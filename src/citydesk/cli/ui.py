@@ -7,15 +7,15 @@ import sys
 import click
 
 from citydesk.errors import CitydeskError
+from citydesk.project.folder import Project
+from citydesk.tracking.store import TrackingStore
 
 VIEW = "viewStateShareKey=leaderboard&workflowType=machine_learning"
 HOST = "127.0.0.1"  # MLflow has no login, and whoever reaches it can move the champion
 
 
 @click.command("ui")
-@click.option(
-    "--port", type=click.IntRange(1, 65535), default=5000, show_default=True, help=f"On {HOST}."
-)
+@click.option("--port", type=click.IntRange(1, 65535), default=5000, help=f"On {HOST}.")
 def command(port: int) -> None:
     """Open this project's runs and models in MLflow.
 
@@ -23,12 +23,8 @@ def command(port: int) -> None:
     Example:
       citydesk ui --port 5001
     """
-    from citydesk.project.folder import Project
-    from citydesk.project.params import load_params
-    from citydesk.tracking.store import TrackingStore
-
     project = Project.find()
-    tracking = load_params(project.params_file).tracking
+    tracking = project.params.tracking
     store = TrackingStore.of(project, tracking)
     if store.uri.startswith(("http:", "https:")):
         click.echo(f"This project's runs are on an MLflow server: {store}")

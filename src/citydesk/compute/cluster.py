@@ -9,7 +9,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from citydesk.compute.threads import use_one_thread
 from citydesk.errors import CitydeskError
 from citydesk.hashing import digest
 
@@ -101,5 +100,4 @@ def _unpack(code: str, packed: bytes) -> Any:
 def _run(code: str, shared: Any, call: bytes) -> Any:
     function, job = _unpack(code, call)
     with _turn:
-        use_one_thread()
         return function(shared, job)

@@ -9,15 +9,16 @@ from collections.abc import Callable, Iterator, MutableSequence, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
+from functools import partial
 from multiprocessing.connection import Connection, wait
 from time import sleep
 from typing import Any, TypeVar
 
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from citydesk.compute.cluster import Submit, dask_workers
 from citydesk.compute.settings import ComputeSettings
-from citydesk.compute.threads import use_one_thread
 from citydesk.errors import CitydeskError
 
 Shared = TypeVar("Shared")
@@ -52,6 +53,7 @@ def run_jobs(
         return []
     weights = [max(cost, 1e-9) for cost in costs or [1.0] * len(jobs)]
     shares_done: Any = multiprocessing.RawArray("d", len(jobs))
+    function = partial(_on_one_thread, function)
     if compute.scheduler:
         workers = dask_workers(function, shared, jobs, compute.scheduler)
     else:
@@ -71,8 +73,13 @@ def progress(share: float) -> None:
     _shares_done[_number] = share
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+def _on_one_thread(function: Callable[[Shared, Job], Result], shared: Shared, job: Job) -> Result:
+    """A second thread gains little, and changes the order of floating-point sums."""
+    os.environ["OMP_NUM_THREADS"] = "1"  # for the libraries that are yet to be imported
+    threadpool_limits(1)
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
+    return function(shared, job)
 
 
 class _Lines:
@@ -109,7 +116,8 @@ def _local_workers(
     can_fork = sys.platform == "linux" and not (torch and torch.cuda.device_count())
     context = multiprocessing.get_context("fork" if can_fork else "spawn")
     stopped, stop = context.Pipe(duplex=False)
-    count = min(len(jobs), most or cores())
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    count = min(len(jobs), most or cores)
     with ProcessPoolExecutor(count, context, _start_worker, (shared, shares, stopped)) as pool:
 
         def submit(number: int) -> Any:
@@ -159,5 +167,4 @@ def _end_with_driver(stopped: Connection) -> None:
 def _run_here(function: Callable[..., Any], job: Any, number: int) -> Any:
     global _number
     _number = number
-    use_one_thread()
     return function(_shared, job)

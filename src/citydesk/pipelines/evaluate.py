@@ -14,7 +14,7 @@ from citydesk.fusion.methods import FUSIONS
 from citydesk.hashing import digest
 from citydesk.pipelines.extractors import feature_extractors
 from citydesk.pipelines.inputs import Inputs
-from citydesk.pipelines.stage import run_stage
+from citydesk.pipelines.stage import stage
 from citydesk.project.folder import Project
 from citydesk.project.params import Params
 from citydesk.recommender.bundle import save_bundle
@@ -28,6 +28,7 @@ SUMMARY = (
 )  # fmt: skip
 
 
+@stage
 def run(project: Project, params: Params) -> None:
     inputs, data_hash = Inputs.read(project, params), digest(project.clicks, project.articles)
     holdout = Holdout.of(
@@ -85,7 +86,3 @@ def _records(project: Project, board: pd.DataFrame, insights: dict[str, Any]) ->
         parent,
         *(Record(name, kind, tuned.get(name, {}), _metrics(board, name)) for name, kind in models),
     ]
-
-
-if __name__ == "__main__":
-    run_stage(run)

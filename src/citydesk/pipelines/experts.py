@@ -10,7 +10,7 @@ from citydesk.experts.sasrec.training import TooFewClicks, fit_sasrec, keep_help
 from citydesk.experts.settings import SASRecSettings
 from citydesk.experts.sknn import SKNN
 from citydesk.pipelines.inputs import Inputs
-from citydesk.pipelines.stage import run_stage
+from citydesk.pipelines.stage import stage
 from citydesk.project.folder import Project
 from citydesk.project.params import Params
 from citydesk.recommender.storage import save_components
@@ -46,6 +46,7 @@ def train(inputs: Inputs, job: Job) -> tuple[SASRec, list[float]] | None:
     return model, losses
 
 
+@stage
 def run(project: Project, params: Params) -> None:
     inputs = Inputs.read(project, params)
     plan = plan_segments(inputs.log.before(inputs.windows.fusion), params.segments)
@@ -61,11 +62,9 @@ def run(project: Project, params: Params) -> None:
     (trunk, trunk_losses), *trained = [result for result in results if result]
     sknns = [SKNN(params.experts.sknn, model.segment) for model, _ in trained]
     dropped = {segment.name: reason for segment, reason in plan.dropped.items()}
-    dropped |= {
-        j.segment.name: "no reader clicks twice in it"
-        for j, r in zip(jobs, results, strict=True)
-        if not r
-    }
+    for job, result in zip(jobs, results, strict=True):
+        if not result:
+            dropped[job.segment.name] = "no reader clicks twice in it"
     kept = {model.segment.name: plan.kept[model.segment] for model, _ in trained}
     segments = {"kept": kept, "dropped": dropped, "heads": [head.name for head in trunk.heads]}
     save_components(
@@ -79,15 +78,8 @@ def run(project: Project, params: Params) -> None:
 
     records = [record("sasrec_trunk", trunk, trunk_losses)]
     records += [record(f"sasrec_{m.segment.name}", m, losses) for m, losses in trained]
-    write_records(
-        project, "experts", records + [record(f"sknn_{m.segment.name}", m, []) for m in sknns]
-    )
+    records += [record(f"sknn_{m.segment.name}", m, []) for m in sknns]
+    write_records(project, "experts", records)
     print(f"Segments with experts: {', '.join(kept)}.")
     for name, reason in dropped.items():
         print(f"  Dropped {name}: {reason}.")
-
-
-if __name__ == "__main__":
-    from citydesk.pipelines import experts  # under its own name, where workers find `train`
-
-    run_stage(experts.run)

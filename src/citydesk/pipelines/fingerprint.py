@@ -1,27 +1,41 @@
 """Write down, as small files, everything outside DVC's sight that a later stage depends on."""
 
+import ast
 import json
+import os
 import time
+import uuid
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
+from citydesk.files import write_atomically
 from citydesk.hashing import digest
-from citydesk.pipelines.code import code_files
-from citydesk.pipelines.stage import run_stage
+from citydesk.pipelines.stage import stage
 from citydesk.project.folder import Project
 from citydesk.project.params import Params, experiment_name
-from citydesk.report.news import news_for_report
-from citydesk.store.access import store_version
-from citydesk.tracking.store import TrackingStore
+from citydesk.tracking.registry import CHAMPION, Registry
+
+# `citydesk run` hands `chosen_by_hand` down in this variable, so that MLflow is imported only once.
+BY_HAND = "CITYDESK_CHOSEN_BY_HAND"
+PACKAGE = Path(__file__).parents[1]
+# Every stage imports these, and through them all settings. Those are hashed apart, as values.
+SETTINGS = {PACKAGE / "project/params.py", PACKAGE / "project/settings.py"}
 
 
+@stage
 def run(project: Project, params: Params) -> None:
+    registry = Registry.of(project, params.tracking)
+    # It changes whenever what was published may be gone, so that it is published again.
+    if registry.store.missing or not project.tracking_identity.exists():
+        write_atomically(project.tracking_identity, uuid.uuid4().hex)
     inputs = {
         "files": describe_files(project, params),
-        "served": store_version(project.workspace, params.serving),
+        "served": describe_store(project),
         "findings": digest(project.best_params) if project.best_params.exists() else "",
         "own_experts": digest(project.own_experts) if project.own_experts.exists() else "",
-        "store": TrackingStore.of(project, params.tracking).identity(),
-        "news": news_for_report(project, params),
+        "store": digest(registry.store.uri, project.tracking_identity),
+        "news": report_inputs(project, registry),
         "experiment": experiment_name() or "",
     }
     settings = params.model_dump(mode="json")
@@ -29,8 +43,8 @@ def run(project: Project, params: Params) -> None:
     settings |= {f"studies.{name}": study for name, study in settings.pop("studies").items()}
     settings["experts.context"] = settings["experts"]["context"]
     inputs |= {f"params/{key}": json.dumps(value, indent=1) for key, value in settings.items()}
-    for stage in Path(__file__).parent.glob("[a-z]*.py"):
-        inputs[f"code/{stage.stem}"] = digest(*code_files(f"citydesk.pipelines.{stage.stem}"))
+    for module in Path(__file__).parent.glob("[a-z]*.py"):
+        inputs[f"code/{module.stem}"] = digest(*code_files(f"citydesk.pipelines.{module.stem}"))
     for name, text in inputs.items():
         (project.inputs / name).parent.mkdir(parents=True, exist_ok=True)
         (project.inputs / name).write_text(f"{text}\n", encoding="utf-8")
@@ -45,5 +59,61 @@ def describe_files(project: Project, params: Params) -> str:
     return "\n".join(lines)
 
 
-if __name__ == "__main__":
-    run_stage(run)
+def describe_store(project: Project) -> str:
+    if not project.has_store:
+        return ""
+    from citydesk.store.merging import store_version
+
+    return store_version(project)
+
+
+def report_inputs(project: Project, registry: Registry) -> str:
+    """What dates the report though no stage has run: a study, or a champion chosen by hand."""
+    by_hand = os.environ[BY_HAND] if BY_HAND in os.environ else chosen_by_hand(project, registry)
+    return digest(by_hand, *sorted(project.reports.glob("study-*.csv")))
+
+
+def chosen_by_hand(project: Project, registry: Registry) -> str:
+    # A run's own promotion must not count: it comes after this hash, and would date the next one.
+    if not project.registration.exists():
+        return ""
+    registration = json.loads(project.registration.read_text())
+    now = registry.aliases().get(CHAMPION), registry.held()
+    after_run, no_champion = (registration["champion"], registration["held"]), (None, False)
+    return "" if now in (after_run, no_champion) else str(now)
+
+
+def code_files(module: str) -> list[Path]:
+    """All that a module can reach by imports, and the prompts and templates beside that."""
+    reached: set[Path] = set()
+    waiting = set(_files_of(module))
+    while waiting := waiting - reached - SETTINGS:
+        reached |= waiting
+        waiting = {file for source in waiting for file in _imports(source)}
+    return sorted(reached.union(*map(_data_files, {source.parent for source in reached})))
+
+
+def _data_files(package: Path) -> Iterator[Path]:
+    for entry in package.glob("[!._]*"):  # neither an editor's hidden files nor Python's cache
+        if entry.suffix != ".py" and not (entry / "__init__.py").exists():
+            yield from _data_files(entry) if entry.is_dir() else [entry]
+
+
+@cache
+def _imports(source: Path) -> frozenset[Path]:
+    names = []
+    for node in ast.walk(ast.parse(source.read_bytes(), source)):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):  # ruff allows no relative import
+            names += [f"{node.module}.{alias.name}" for alias in node.names]
+    return frozenset(file for name in names for file in _files_of(name))
+
+
+def _files_of(module: str) -> Iterator[Path]:
+    """The files that run when a module is imported. The package's own only holds `load`."""
+    top, *parts = module.split(".")
+    if top == PACKAGE.name:
+        for depth in range(1, len(parts) + 1):
+            path = PACKAGE.joinpath(*parts[:depth])
+            yield from filter(Path.is_file, (path / "__init__.py", path.with_suffix(".py")))

@@ -9,7 +9,7 @@ from citydesk.fusion.fusion import Fusion, Training
 from citydesk.fusion.methods import FUSIONS
 from citydesk.pipelines.extractors import feature_extractors
 from citydesk.pipelines.inputs import Inputs
-from citydesk.pipelines.stage import run_stage
+from citydesk.pipelines.stage import stage
 from citydesk.project.folder import Project
 from citydesk.project.own_experts import checked
 from citydesk.project.params import Params
@@ -33,6 +33,7 @@ def fit(inputs: Inputs, job: tuple[str, FeatureExtractor]) -> tuple[Fusion, Reco
     return fusion, Record(name, "fusion", values, curves={"loss": losses} if losses else {})
 
 
+@stage
 def run(project: Project, params: Params) -> None:
     inputs = Inputs.read(project, params)
     live, by_segment = feature_extractors(project, inputs)
@@ -47,9 +48,3 @@ def run(project: Project, params: Params) -> None:
     fusions, records = zip(*results, strict=True)
     save_components(fusions, project.fusions, names=list(FUSIONS))
     write_records(project, "fusion", records)
-
-
-if __name__ == "__main__":
-    from citydesk.pipelines import fusion  # under its own name, where workers find `fit`
-
-    run_stage(fusion.run)

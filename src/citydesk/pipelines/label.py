@@ -9,12 +9,13 @@ from citydesk.data.synthetic.words import HOME
 from citydesk.files import write_atomically
 from citydesk.labels.chain import label_articles
 from citydesk.labels.files import LabelFiles
-from citydesk.pipelines.stage import run_stage
+from citydesk.pipelines.stage import stage
 from citydesk.project.folder import Project
 from citydesk.project.params import Params
 from citydesk.tracking.records import Record, flatten, write_records
 
 
+@stage
 def run(project: Project, params: Params) -> None:
     articles = pd.read_parquet(project.raw_articles)
     settings = params.labels
@@ -42,7 +43,3 @@ def run(project: Project, params: Params) -> None:
     )
     write_records(project, "label", [record])
     print(result)
-
-
-if __name__ == "__main__":
-    run_stage(run)

@@ -2,17 +2,14 @@
 
 import sys
 
-from citydesk.pipelines.stage import run_stage
+from citydesk.pipelines.stage import stage
 from citydesk.project.folder import Project
 from citydesk.project.params import Params
 from citydesk.tracking.runs import publish
 
 
+@stage
 def run(project: Project, params: Params) -> None:
-    stage = sys.argv[1]
-    publish(project, params, title=stage.replace("_", " "), stages=[stage], protocol="by row")
+    name = sys.argv[1]
+    publish(project, params, title=name.replace("_", " "), stages=[name], protocol="by row")
     print("Published to MLflow.")
-
-
-if __name__ == "__main__":
-    run_stage(run)

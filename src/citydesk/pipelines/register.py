@@ -6,7 +6,7 @@ import pandas as pd
 
 from citydesk.data.spreadsheet import write_csv
 from citydesk.files import write_atomically
-from citydesk.pipelines.stage import run_stage
+from citydesk.pipelines.stage import stage
 from citydesk.project.folder import Project
 from citydesk.project.params import Params
 from citydesk.tracking.loading import load_version
@@ -19,25 +19,25 @@ STAGES = ("ingest", "label", "validate", "tune", "experts", "fusion", "evaluate"
 RECENT_CLICKS, READ_SHOWN, LIST_SHOWN = 1000, 3, 5
 
 
+@stage
 def run(project: Project, params: Params) -> None:
     run_id = publish(project, params, title="pipeline", stages=STAGES, protocol="live")
     registry = Registry.of(project, params.tracking)
-    summary = Registration(project, params, registry, run_id).register()
+    summary = Registration(project, registry, run_id).register()
     champion = registry.version_of(CHAMPION)
     write_atomically(project.sample, sample(project, registry, champion))
     write_csv(loss_curves(project), project.curves)
     registration = {"format": 1, "run_id": run_id, "champion": champion, "held": registry.held()}
-    write_atomically(
-        project.registration, json.dumps(registration | {"summary": summary}, indent=2)
-    )
+    registration["summary"] = summary
+    write_atomically(project.registration, json.dumps(registration, indent=2))
     print(f"Published to MLflow. The champion is version {champion}.")
 
 
 def loss_curves(project: Project) -> pd.DataFrame:
     rows = [
         (record.name, step, loss)
-        for stage in STAGES
-        for record in read_records(project, stage)
+        for name in STAGES
+        for record in read_records(project, name)
         for step, loss in enumerate(record.curves.get("loss", []), start=1)
     ]
     return pd.DataFrame(rows, columns=["model", "step", "loss"])
@@ -59,7 +59,3 @@ def sample(project: Project, registry: Registry, version: str) -> str:
 
     heading = f"and version {version} recommends, before any editorial rule:"
     return "\n".join([f"Reader {reader} last read:", *lines(read), heading, *lines(listed)])
-
-
-if __name__ == "__main__":
-    run_stage(run)

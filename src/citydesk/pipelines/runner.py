@@ -5,16 +5,20 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import chdir, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, chdir, suppress
 from typing import Any
+from unittest.mock import patch
+
+import psutil
+from filelock import FileLock, Timeout
 
 from citydesk.environment import put_python_on_path, quieten
 from citydesk.errors import CitydeskError
+from citydesk.pipelines.fingerprint import BY_HAND, chosen_by_hand
 from citydesk.project.folder import STUDIES, Project
-from citydesk.project.params import OVERRIDES, Params, load_params, override
+from citydesk.project.params import OVERRIDES, Params, override
 from citydesk.project.upgrade import upgrade
-from citydesk.report.news import BY_HAND, chosen_by_hand
 from citydesk.tracking.registry import CHAMPION, Registry
 
 INTERRUPTED = (130, -2)
@@ -25,7 +29,7 @@ def reproduce(
     project: Project, targets: Sequence[str] = (), overrides: Sequence[str] = ()
 ) -> Params:
     """`dvc repro`, and the settings that it ran with. Overrides leave params.yaml as it is."""
-    params = override(load_params(project.params_file), overrides)
+    params = override(project.params, overrides)
     quieten()
     put_python_on_path()
     with exclusive(project), chdir(project.root):
@@ -35,40 +39,22 @@ def reproduce(
         champion = registry.aliases().get(CHAMPION)  # a server that is down stops the run here
         whole = champion and not registry.is_damaged(champion) and project.reader_log.exists()
         if not whole and not targets:
-            registry.store.renew_identity()  # so that the register stage runs
+            project.tracking_identity.unlink(missing_ok=True)  # so that the register stage runs
         studies = os.path.relpath(project.studies)  # the upgrade may have had to leave them
-        variables = {OVERRIDES: json.dumps(overrides), BY_HAND: chosen_by_hand(project, params)}
-        with _handing_down(variables):
+        variables = {OVERRIDES: json.dumps(overrides), BY_HAND: chosen_by_hand(project, registry)}
+        with patch.dict(os.environ, variables):
             _reproduce(project, [target.replace(STUDIES, studies) for target in targets])
     return params
 
 
-@contextmanager
-def exclusive(project: Project) -> Iterator[None]:
+def exclusive(project: Project) -> AbstractContextManager[object]:
     """The system releases this lock when its holder ends, however that happens."""
-    from filelock import FileLock, Timeout
-
     project.state.mkdir(mode=0o700, exist_ok=True)
     lock = FileLock(project.state / "run.lock", is_singleton=True)  # its holder may take it again
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        print("Another run is at work in this project. Waiting for it to end.", file=sys.stderr)
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-@contextmanager
-def _handing_down(variables: dict[str, str]) -> Iterator[None]:
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name in variables:
-            del os.environ[name]
+    with suppress(Timeout):
+        return lock.acquire(timeout=0)
+    print("Another run is at work in this project. Waiting for it to end.", file=sys.stderr)
+    return lock.acquire()
 
 
 def _reproduce(project: Project, targets: Sequence[str]) -> None:
@@ -117,8 +103,6 @@ def _clear_debris(project: Project, repo: Any) -> None:
 
 def _is_dvc(pid: str) -> bool:
     """Whether someone's plain `dvc` command is at work. In a container, process ids recur."""
-    import psutil
-
     with suppress(psutil.Error):
         return any(word.endswith("dvc") for word in psutil.Process(int(pid)).cmdline()[:3])
     return False

@@ -7,16 +7,28 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 
 from citydesk.environment import quieten
 from citydesk.errors import CitydeskError
+from citydesk.files import write_atomically
 from citydesk.project.folder import Project
-from citydesk.project.params import Params, load_params
-from citydesk.tracking.records import note_seconds
+from citydesk.project.params import Params
+
+Run = Callable[[Project, Params], None]
 
 
-def run_stage(run: Callable[[Project, Params], None]) -> None:
+def stage(run: Run) -> Run:
+    """Marks the function that `python -m` of its module runs. An import runs nothing."""
+    if run.__module__ == "__main__":
+        name = Path(sys.argv[0]).stem
+        # The whole module, under the name by which workers find its functions.
+        _run(name, import_module(f"citydesk.pipelines.{name}").run)
+    return run
+
+
+def _run(name: str, run: Run) -> None:
     """Run a stage in the project around the current folder. Bad input ends it in one line."""
     started = time.monotonic()
     quieten()
@@ -25,7 +37,7 @@ def run_stage(run: Callable[[Project, Params], None]) -> None:
     try:
         project = Project.find()
         project.state.mkdir(mode=0o700, exist_ok=True)  # it holds what readers have read
-        run(project, load_params(project.params_file))
+        run(project, project.params)
     except CitydeskError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:
@@ -36,7 +48,7 @@ def run_stage(run: Callable[[Project, Params], None]) -> None:
         sys.exit(130)
     finally:
         gc.freeze()  # and once more at exit
-    note_seconds(project, Path(sys.argv[0]).stem, time.monotonic() - started)
+    write_atomically(project.seconds(name), f"{time.monotonic() - started:.2f}")
 
 
 def _end_with(parent: int) -> None:

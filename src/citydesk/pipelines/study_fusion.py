@@ -2,7 +2,7 @@
 
 from citydesk.experts.settings import SASRecSettings
 from citydesk.hashing import digest
-from citydesk.pipelines.stage import run_stage
+from citydesk.pipelines.stage import stage
 from citydesk.pipelines.study_files import read_log, row_record, write_study
 from citydesk.project.folder import Project
 from citydesk.project.params import Params
@@ -17,6 +17,7 @@ from citydesk.tuning.search import search
 NOT_SEARCHED = {"epochs", "keyed_by", "most_clicks"}
 
 
+@stage
 def run(project: Project, params: Params) -> None:
     settings, records = params.studies.fusion, list[Record]()
     space = {name: own for name, own in params.tuning.space.items() if name not in NOT_SEARCHED}
@@ -46,7 +47,3 @@ def run(project: Project, params: Params) -> None:
         if row["kind"] != "expert" or row["model"].startswith("sasrec")
     ]
     write_study(project, "fusion", study, "ablation", summary(study), records)
-
-
-if __name__ == "__main__":
-    run_stage(run)

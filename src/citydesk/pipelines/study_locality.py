@@ -1,6 +1,6 @@
 """The 2022 paper's tables, and a verdict for each category."""
 
-from citydesk.pipelines.stage import run_stage
+from citydesk.pipelines.stage import stage
 from citydesk.pipelines.study_files import read_log, row_record, write_study
 from citydesk.project.folder import Project
 from citydesk.project.params import Params
@@ -8,6 +8,7 @@ from citydesk.studies.locality.run import study_locality
 from citydesk.studies.locality.summary import summary
 
 
+@stage
 def run(project: Project, params: Params) -> None:
     settings = params.studies.locality, params.segments, params.compute
     study = study_locality(read_log(project), *settings, params.seed)
@@ -20,7 +21,3 @@ def run(project: Project, params: Params) -> None:
         for row in study.comparisons.query("subcategory == 'all'").to_dict("records")
     ]
     write_study(project, "locality", study, "verdicts", summary(study), records)
-
-
-if __name__ == "__main__":
-    run_stage(run)

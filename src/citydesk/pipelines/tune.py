@@ -7,21 +7,21 @@ from citydesk.errors import CitydeskError
 from citydesk.experts.settings import SASRecSettings
 from citydesk.files import write_atomically
 from citydesk.hashing import digest
-from citydesk.pipelines.stage import run_stage
+from citydesk.pipelines.stage import stage
 from citydesk.project.folder import Project
 from citydesk.project.params import Params, check_params
 from citydesk.tracking.records import Record, write_records
-from citydesk.tuning.tuned import GLOBAL, TunedSettings, read_best_params
+from citydesk.tuning.tuned import TunedSettings, read_best_params
 
 if TYPE_CHECKING:
     from citydesk.tuning.search import Search
 
+GLOBAL = "global"
 
+
+@stage
 def run(project: Project, params: Params) -> None:
-    found = {
-        segment: with_changes(params, changes)
-        for segment, changes in read_best_params(project, params.tuning).items()
-    }
+    found = {name: with_changes(params, saved) for name, saved in read_best_params(project).items()}
     best = found.pop(GLOBAL, params.experts.sasrec)
     plots, records = project.artifacts / "tuning", []
     plots.mkdir(exist_ok=True)
@@ -36,7 +36,9 @@ def run(project: Project, params: Params) -> None:
     write_atomically(project.tuned, tuned.model_dump_json(indent=2))
 
 
-def with_changes(params: Params, changes: dict[str, Any]) -> SASRecSettings:
+def with_changes(params: Params, saved: dict[str, Any]) -> SASRecSettings:
+    """Less the settings that have left the search space since."""
+    changes = {name: value for name, value in saved.items() if name in params.tuning.space}
     written = {"experts": {"sasrec": params.experts.sasrec.model_dump() | changes}}
     return check_params(written, "What `citydesk tune` found").experts.sasrec
 
@@ -56,7 +58,7 @@ def search_segment(
     if name not in segments:
         raise CitydeskError(f"The segment '{name}' has no expert. Use {', '.join(segments)}.")
     inputs = (project.clicks, project.articles, project.windows, project.inputs / "code/tune")
-    saved = read_best_params(project, params.tuning)
+    saved = read_best_params(project)
     return search(
         objective,
         tuning_task(data.log, data.windows, segments[name], params.seed, params.compute.device),
@@ -83,15 +85,9 @@ def record_with_plots(project: Project, result: "Search[SASRecSettings]", folder
 
 
 def describe(result: "Search[SASRecSettings]") -> str:
-    values = (
-        f"{value:.3g}" if isinstance(value, float) else value for value in result.found.values()
-    )
-    found = ", ".join(f"{key} {value}" for key, value in zip(result.found, values, strict=True))
+    shown = {key: f"{v:.3g}" if isinstance(v, float) else v for key, v in result.found.items()}
+    found = ", ".join(f"{key} {value}" for key, value in shown.items())
     return (
         f"The best of {len(result.trials)} trials has NDCG@10 {result.value:.4f}, "
         f"and the default {result.value_of_default:.4f}.\nIts settings: {found}"
     )
-
-
-if __name__ == "__main__":
-    run_stage(run)

@@ -10,7 +10,7 @@ from citydesk.data.tables import timestamp
 from citydesk.data.windows import WINDOWS, cut_windows
 from citydesk.errors import CitydeskError
 from citydesk.files import write_atomically
-from citydesk.pipelines.stage import run_stage
+from citydesk.pipelines.stage import stage
 from citydesk.project.folder import Project
 from citydesk.project.params import Params
 from citydesk.tracking.records import PARENT, Record, write_records
@@ -19,6 +19,7 @@ from citydesk.validation.shares import KINDS, WindowedClicks
 DRIFTS_SHOWN = 3
 
 
+@stage
 def run(project: Project, params: Params) -> None:
     from citydesk.validation.checks import check_schema, check_windows
 
@@ -59,7 +60,3 @@ def describe(clicks: WindowedClicks) -> dict[str, Any]:
         start, end = (f"{timestamp(edge):%Y-%m-%dT%H:%M:%SZ}" for edge in clicks.windows.span(name))
         windows[name] = {"start": start, "end": end, "clicks": len(clicks.window(name))}
     return {"windows": windows, "shares": {kind: clicks.shares(kind).to_dict() for kind in KINDS}}
-
-
-if __name__ == "__main__":
-    run_stage(run)

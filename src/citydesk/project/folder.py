@@ -1,10 +1,13 @@
 """A project is a folder with a params.yaml. This module knows where everything in it lies."""
 
+import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 from citydesk.errors import CitydeskError
+from citydesk.project.params import Params, load_params
 
 STUDIES = "pipelines/dvc.yaml"
 TEMPLATE_RECORD = ".citydesk-template.json"
@@ -62,6 +65,22 @@ class Project:
     sample = _At(".citydesk/sample.txt", "workspace")
     label_cache = _At(".citydesk/labels", "workspace")
     journals = _At(".citydesk/tuning", "workspace")
+    token = _At(".citydesk/token", "workspace")
+    tracking_identity = _At(".citydesk/store", "workspace")
+
+    @cached_property
+    def params(self) -> Params:
+        return load_params(self.params_file)
+
+    @property
+    def store(self) -> str | Path:
+        """The URL of the service's store, or the project's own SQLite file."""
+        url = os.environ.get("CITYDESK_STORE") or self.params.serving.store
+        return url or self.state / "store.db"
+
+    @property
+    def has_store(self) -> bool:
+        return isinstance(self.store, str) or self.store.exists()
 
     @property
     def workspace(self) -> Path:
@@ -80,6 +99,10 @@ class Project:
     def records(self, stage: str) -> Path:
         return self.artifacts / "records" / stage
 
+    def seconds(self, stage: str) -> Path:
+        """How long a stage worked since the last publication. Absent, if DVC had it cached."""
+        return self.artifacts / ".ran" / stage
+
     @classmethod
     def around(cls, folder: Path | None = None) -> Self | None:
         """The project that holds a folder, by default the current one."""
@@ -91,13 +114,12 @@ class Project:
 
     @classmethod
     def find(cls, folder: Path | None = None) -> Self:
-        project = cls.around(folder)
-        if project is None:
-            raise CitydeskError(
-                f"{folder or Path.cwd()} is not inside a citydesk project. "
-                "Change to one, or make one with `citydesk init DIR`."
-            )
-        return project
+        if project := cls.around(folder):
+            return project
+        raise CitydeskError(
+            f"{folder or Path.cwd()} is not inside a citydesk project. "
+            "Change to one, or make one with `citydesk init DIR`."
+        )
 
 
 def _is_our_pipeline(file: Path) -> bool:

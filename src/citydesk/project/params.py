@@ -61,11 +61,11 @@ class Params(Settings):
 
 def load_params(path: Path) -> Params:
     """The file's settings, and on top of them those that `citydesk run -S` hands to its stages."""
-    params = check_params(read_yaml(path), path.name)
-    return override(params, overrides()) if overrides() else params
+    params = check_params(_read_yaml(path), path.name)
+    return override(params, _overrides()) if _overrides() else params
 
 
-def overrides() -> list[str]:
+def _overrides() -> list[str]:
     return json.loads(os.environ.get(OVERRIDES, "[]"))
 
 
@@ -87,7 +87,7 @@ def override(params: Params, assignments: Iterable[str]) -> Params:
     return check_params(written, "-S")
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
+def _read_yaml(path: Path) -> dict[str, Any]:
     try:
         written = yaml.load(path.read_bytes(), _Loader)
     except FileNotFoundError:
@@ -130,9 +130,7 @@ def check_params(written: dict[str, Any], origin: str) -> Params:
 
 def _explain(error: Any) -> str:
     path = [str(part) for part in error["loc"]]
-    key = ".".join(
-        part for part in path if "[" not in part and part != "Range"
-    )  # leave out the names of union types
+    key = ".".join(part for part in path if "[" not in part and part != "Range")  # no union's name
     if error["type"] != "extra_forbidden":
         rule = error["msg"].removeprefix("Value error, ").rstrip(".")
         # An address may hold a password, and people paste keys into the LLM's settings.
@@ -145,11 +143,10 @@ def _explain(error: Any) -> str:
     known = list(type(section).model_fields) if isinstance(section, BaseModel) else []
     if close := difflib.get_close_matches(path[-1], known, n=1):
         return f"'{key}' is not a setting. Did you mean '{close[0]}'?"
-    return f"'{key}' is not a setting. Remove it" + (
-        f", or use {', '.join(known)}." if known else "."
-    )
+    others = f", or use {', '.join(known)}" if known else ""
+    return f"'{key}' is not a setting. Remove it{others}."
 
 
 def experiment_name() -> str | None:
     """What `citydesk run -S` or `dvc exp run` is trying, if one of them started this stage."""
-    return " ".join(overrides()) or os.environ.get("DVC_EXP_NAME")
+    return " ".join(_overrides()) or os.environ.get("DVC_EXP_NAME")

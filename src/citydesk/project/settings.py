@@ -1,16 +1,11 @@
 """The sections of params.yaml that steer the platform, not the models."""
 
-import os
-from pathlib import Path
 from typing import Annotated, Self
 from urllib.parse import parse_qs, urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
-from citydesk.project.folder import Project
 from citydesk.settings import Settings
-
-STORE_VARIABLE = "CITYDESK_STORE"
 
 Choices = Annotated[list[bool | int | float | str], Field(min_length=1)]
 
@@ -118,7 +113,3 @@ class ServingSettings(Settings):
         if parts.password or "password" in parse_qs(parts.query):
             raise ValueError("params.yaml is committed and logged: put the password in PGPASSWORD")
         return url
-
-    def location(self, root: Path) -> str | Path:
-        """The store's URL, or the project's own SQLite file."""
-        return os.environ.get(STORE_VARIABLE) or self.store or Project(root).state / "store.db"

@@ -9,7 +9,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.types import Lifespan
 
 from citydesk.errors import CitydeskError
-from citydesk.serving import open_routes, site_routes
+from citydesk.serving import monitoring, site_routes
 from citydesk.serving.messages import RequestError
 from citydesk.serving.middleware import TimingMiddleware, TokenMiddleware
 from citydesk.store.store import StoreError
@@ -25,7 +25,7 @@ def create_app(lifespan: Lifespan[FastAPI], token: str) -> FastAPI:
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None},
         lifespan=lifespan,
-        routes=[*site_routes.router.routes, *open_routes.router.routes],
+        routes=[*site_routes.router.routes, *monitoring.router.routes],
         exception_handlers=dict.fromkeys(errors, _error_response),
     )
     app.add_middleware(TokenMiddleware, token=token)

@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -12,8 +13,6 @@ from pydantic import ValidationError
 
 from citydesk.data.tables import DAY, now
 from citydesk.ingest.articles import poll_articles
-from citydesk.project.folder import Project
-from citydesk.project.params import Params
 from citydesk.serving import normalise
 from citydesk.serving.messages import MAX_ARTICLES, ArticleRow, RequestError
 from citydesk.serving.service import Service
@@ -29,27 +28,22 @@ LABEL_BATCH = 50
 
 
 class PeriodicTasks:
-    def __init__(self, service: Service, project: Project, params: Params) -> None:
-        self._service = service
-        self._loader = service.loader
-        self._project = project
-        self._params = params
-        self._leader_lock = FileLock(project.state / f"tasks-{service.store.identity[:8]}.lock")
-        self._failed: tuple[str, float] = ("", 0)
+    def __init__(self, service: Service) -> None:
+        self._service, self._project = service, service.project
+        self._settings = service.project.params.serving
+        lock = service.project.state / f"tasks-{service.store.identity[:8]}.lock"
+        self._leader_lock = FileLock(lock)
         self._labeller: tuple[int, Labeller] | None = None
         self._labelled: tuple[str, int] | None = None
         self._polled: set[str] = set()
 
-    def loops(self) -> list[Coroutine[Any, Any, None]]:
-        settings = self._params.serving
-        shared = [("labels", 0.25, self._label), ("expiry", 60, self._expire)]
-        if settings.feed:
-            shared.append(("feed", settings.feed_seconds, self._poll_feed))
-        return [
-            self._follow_champion(),
-            self._follow_rules(),
-            *(self._repeat(*task) for task in shared),
-        ]
+    def loops(self) -> Iterator[Coroutine[Any, Any, None]]:
+        yield self._follow_champion()
+        yield self._follow_rules()
+        yield self._repeat("labels", 0.25, self._label)
+        yield self._repeat("expiry", 60, self._expire)
+        if self._settings.feed:
+            yield self._repeat("feed", self._settings.feed_seconds, self._poll_feed)
 
     async def _repeat(self, part: str, seconds: float, job: Callable[[], Awaitable[None]]) -> None:
         while True:
@@ -66,33 +60,30 @@ class PeriodicTasks:
             return False
 
     async def _follow_champion(self) -> None:
-        service = self._service
+        service, seconds = self._service, self._settings.champion_seconds
+        failed, retry_at = "", 0.0
         while True:
-            await asyncio.sleep(self._params.serving.champion_seconds)
+            await asyncio.sleep(seconds)
             with service.problems.watching("registry"):
-                version = await asyncio.to_thread(self._loader.version)
+                version = await asyncio.to_thread(service.loader.version)
                 if version == service.newest_version:
                     service.problems.mark("champion", False)
-                elif version != self._failed[0] or time.monotonic() > self._failed[1]:
-                    await self._swap(version)
-
-    async def _swap(self, version: str) -> None:
-        with self._service.problems.watching("champion"):
-            pause = POLLS_BEFORE_RETRY * self._params.serving.champion_seconds
-            self._failed = version, time.monotonic() + pause
-            self._service.swap_to(await asyncio.to_thread(self._loader.load, version))
-            self._failed = "", 0
+                elif version != failed or time.monotonic() > retry_at:
+                    failed, retry_at = version, time.monotonic() + POLLS_BEFORE_RETRY * seconds
+                    with service.problems.watching("champion"):
+                        service.swap_to(await asyncio.to_thread(service.loader.load, version))
+                        failed = ""
 
     async def _follow_rules(self) -> None:
         """Answers follow the file by themselves. This reports a broken one while nobody asks."""
-        rules = self._loader.rules
+        rules = self._service.loader.rules
         while True:
             rules.refresh()
             self._service.problems.mark("editorial", rules.problem is not None)
             await asyncio.sleep(0.5)
 
     async def _expire(self) -> None:
-        before = now() - int(self._params.serving.keep_days * DAY)
+        before = now() - int(self._settings.keep_days * DAY)
         await asyncio.to_thread(self._service.store.expire, before)
 
     async def _label(self) -> None:
@@ -102,15 +93,11 @@ class PeriodicTasks:
         if state == self._labelled:
             return
         if waiting := await asyncio.to_thread(self._service.store.unlabelled, LABEL_BATCH):
-            # An update that leaves the locality out must not replace the one from training.
-            codes = catalogue.ids.find([article["article_id"] for article in waiting])
-            bare = [
-                article
-                for article, code in zip(waiting, codes, strict=True)
-                if code < 0 or not catalogue.locality[code]
-            ]
-            found = await asyncio.to_thread(self._localities, bare) if bare else {}
             ids = [article["article_id"] for article in waiting]
+            # An update that leaves the locality out must not replace the one from training.
+            lacks = [code < 0 or not catalogue.locality[code] for code in catalogue.ids.find(ids)]
+            bare = list(compress(waiting, lacks))
+            found = await asyncio.to_thread(self._localities, bare) if bare else {}
             labels = [{"article_id": name, "label": found.get(name, "")} for name in ids]
             await self._service.write(Writes(articles=labels))
         self._labelled = state
@@ -130,25 +117,18 @@ class PeriodicTasks:
         rows = await asyncio.to_thread(self._feed_rows)
         changed = [row for text, row in rows.items() if text not in self._polled]
         for start in range(0, len(changed), MAX_ARTICLES):
-            live = self._service.live
-            batch = [
-                # A feed's id may not be the one that the article was trained under.
-                row.model_copy(update={"article_id": known})
-                if (known := live.addresses.index().find(row.url or ""))
-                else row
-                for row in changed[start : start + MAX_ARTICLES]
-            ]
+            live, batch = self._service.live, changed[start : start + MAX_ARTICLES]
+            for row in batch:  # a feed's id may not be the one that the article was trained under
+                row.article_id = live.addresses.index().find(row.url or "") or row.article_id
             await self._service.write(Writes(articles=normalise.stored_articles(batch, live)))
         self._polled = set(rows)
 
     def _feed_rows(self) -> dict[str, ArticleRow]:
-        feed = self._params.serving.feed or ""
-        table = poll_articles(feed, self._project.workspace, self._params.data)
+        feed = self._settings.feed or ""
+        table = poll_articles(feed, self._project.workspace, self._project.params.data)
         rows = []
         for entry in table.filter(ArticleRow.model_fields).to_dict("records"):
-            given = {
-                name: value for name, value in entry.items() if pd.notna(value) and value != ""
-            }
+            given = {key: value for key, value in entry.items() if pd.notna(value) and value != ""}
             try:
                 rows.append(ArticleRow.model_validate(given))
             except ValidationError as error:

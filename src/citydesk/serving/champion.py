@@ -6,7 +6,6 @@ from citydesk.editorial.editorial import EditorialFile
 from citydesk.errors import CitydeskError
 from citydesk.labels.files import LabelFiles
 from citydesk.project.folder import Project
-from citydesk.project.params import Params
 from citydesk.recommender.request import Request
 from citydesk.store.live_model import LiveModel
 from citydesk.store.store import Store
@@ -15,14 +14,13 @@ from citydesk.tracking.registry import CHAMPION, Registry
 
 
 class ChampionLoader:
-    def __init__(self, project: Project, params: Params, store: Store) -> None:
+    def __init__(self, project: Project, store: Store) -> None:
         # One for every model, so that a swap while the file is broken keeps the rules in force.
         self.rules = EditorialFile(project.editorial)
         self._project = project
-        self.registry = Registry.of(project, params.tracking)
+        self.registry = Registry.of(project, project.params.tracking)
         self.aliases: dict[str, str] = {}  # as of the last look
         self._store = store
-        self._uses_corrections = "editors" in params.labels.steps
 
     def version(self) -> str:
         self.aliases = self.registry.aliases()
@@ -39,5 +37,6 @@ class ChampionLoader:
     def _corrections(self) -> dict[str, str]:
         """A broken file is for `citydesk run` to report. It must not keep a model from serving."""
         with suppress(CitydeskError):
-            return LabelFiles.read(self._project.root).corrections if self._uses_corrections else {}
+            if "editors" in self._project.params.labels.steps:
+                return LabelFiles.read(self._project.root).corrections
         return {}

@@ -13,7 +13,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from citydesk.errors import CitydeskError
-from citydesk.serving import metrics
+from citydesk.serving import monitoring
 
 TOKEN_VARIABLE = "CITYDESK_TOKEN"
 # Every other call needs the token, whichever way its route was added.
@@ -22,18 +22,15 @@ OPEN = re.compile(r"(GET|HEAD) /(healthz|metrics|docs|openapi\.json|static-offli
 
 def find_token(path: Path) -> str:
     """From the environment, or else from a file that only its owner can read, made on first use."""
-    token = os.environ.get(TOKEN_VARIABLE, "").strip() or _token_in(path)
+    if not (token := os.environ.get(TOKEN_VARIABLE, "").strip()):
+        with FileLock(path.with_suffix(".lock")):
+            path.touch(mode=0o600)
+            if not (token := path.read_text().strip()):
+                token = secrets.token_urlsafe(32)
+                path.write_text(f"{token}\n")
     if not (token.isascii() and token.isprintable()):
         raise CitydeskError(f"The token must be plain ASCII. Change {TOKEN_VARIABLE} or {path}.")
     return token
-
-
-def _token_in(path: Path) -> str:
-    with FileLock(path.with_suffix(".lock")):
-        path.touch(mode=0o600)
-        if not path.read_text().strip():
-            path.write_text(secrets.token_urlsafe(32) + "\n")
-        return path.read_text().strip()
 
 
 @dataclass
@@ -74,4 +71,4 @@ class TimingMiddleware:
         finally:
             # The route's name, never the path: that may hold a reader's id.
             call = getattr(scope.get("route"), "name", "other")
-            metrics.REQUESTS.labels(call, status).observe(time.perf_counter() - began)
+            monitoring.REQUESTS.labels(call, status).observe(time.perf_counter() - began)

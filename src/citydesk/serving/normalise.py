@@ -22,16 +22,13 @@ def stored_clicks(
         time = now if row.time is None else in_microseconds(row.time)
         # The counts fade from the newest click on, so one from next year would wipe them.
         if time > now + CLOCK_SKEW_MINUTES * MINUTE:
-            rule = (
-                f"'time' is over {CLOCK_SKEW_MINUTES} minutes ahead. Check the clock and the zone"
-            )
-            raise RequestError(422, rule, number)
+            rule = f"'time' is over {CLOCK_SKEW_MINUTES} minutes ahead"
+            raise RequestError(422, f"{rule}. Check the clock and the zone", number)
         if time < 0:
             raise RequestError(422, "'time' is before 1970", number)
         article = article_id(row.article_id or row.url or "", live, number)
-        if not (
-            is_url(article) and known.get(article) < 0 and is_section(article, article_pattern)
-        ):
+        is_unknown_page = is_url(article) and known.get(article) < 0
+        if not (is_unknown_page and is_section(article, article_pattern)):
             clicks.append(StoredClick(row.reader_id, article, min(time, now), row.context))
     return clicks
 

@@ -17,12 +17,11 @@ from uvicorn.config import STARTUP_FAILURE
 
 from citydesk.errors import CitydeskError
 from citydesk.project.folder import Project
-from citydesk.project.params import Params, load_params
-from citydesk.serving import metrics
 from citydesk.serving.app import create_app
 from citydesk.serving.background import PeriodicTasks
 from citydesk.serving.champion import ChampionLoader
 from citydesk.serving.middleware import TOKEN_VARIABLE, find_token
+from citydesk.serving.monitoring import SHARED_FOLDER
 from citydesk.serving.service import Service
 from citydesk.store.store import Store
 
@@ -32,15 +31,15 @@ log = logging.getLogger(__name__)
 def serve(host: str, port: int, workers: int) -> None:
     # Whatever can be refused at once is refused here, and not by every worker in turn.
     project = Project.find()
-    params = load_params(project.params_file)
-    with closing(_open_store(project, params)) as store:
-        ChampionLoader(project, params, store).version()
-    _token(project)
+    project.state.mkdir(exist_ok=True)
+    with closing(Store(project.store)) as store:
+        ChampionLoader(project, store).version()
+    find_token(project.token)
     _log_to_stderr()
-    log.info("The token is in %s, unless %s is set.", project.state / "token", TOKEN_VARIABLE)
+    log.info("The token is in %s, unless %s is set.", project.token, TOKEN_VARIABLE)
     with ExitStack() as stack:
         if workers > 1:
-            os.environ[metrics.SHARED_FOLDER] = stack.enter_context(tempfile.TemporaryDirectory())
+            os.environ[SHARED_FOLDER] = stack.enter_context(tempfile.TemporaryDirectory())
         uvicorn.run(
             f"{__name__}:worker",
             factory=True,
@@ -75,10 +74,8 @@ def worker() -> FastAPI:
 
 def application(project: Project) -> FastAPI:
     """Loads the champion and the store first, so whatever answers at all is ready."""
-    params = load_params(project.params_file)
-    store = _open_store(project, params)
-    service = Service(store, ChampionLoader(project, params, store), params.data.article_pattern)
-    periodic = PeriodicTasks(service, project, params)
+    service = Service(project)
+    periodic = PeriodicTasks(service)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:
@@ -87,18 +84,9 @@ def application(project: Project) -> FastAPI:
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)
-        store.close()
+        service.store.close()
 
-    return create_app(lifespan, _token(project))
-
-
-def _open_store(project: Project, params: Params) -> Store:
-    project.state.mkdir(exist_ok=True)
-    return Store(params.serving.location(project.workspace))
-
-
-def _token(project: Project) -> str:
-    return find_token(project.state / "token")
+    return create_app(lifespan, find_token(project.token))
 
 
 def _log_to_stderr() -> None:

@@ -10,11 +10,11 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
+from citydesk.project.folder import Project
 from citydesk.recommender.request import Request
-from citydesk.serving import metrics
+from citydesk.serving import monitoring
 from citydesk.serving.champion import ChampionLoader
 from citydesk.serving.messages import RecommendationQuery
-from citydesk.serving.problems import Problems
 from citydesk.serving.rankers import Rankers
 from citydesk.store.live_model import Changes, LiveModel
 from citydesk.store.store import Store, StoreError, Writes
@@ -29,17 +29,17 @@ Pending = tuple[RecommendationQuery, asyncio.Future[dict[str, Any]]]
 
 
 class Service:
-    def __init__(self, store: Store, loader: ChampionLoader, article_pattern: str | None) -> None:
-        self.store, self.loader = store, loader
+    def __init__(self, project: Project) -> None:
+        self.project, self.store = project, Store(project.store)
+        self.loader = loader = ChampionLoader(project, self.store)
         self.live = loader.load(loader.version())
-        self.article_pattern = article_pattern
-        self.problems = Problems()
+        self.problems = monitoring.Problems()
         self._rankers = Rankers(loader)
         self._next_live: LiveModel | None = None
         self._queries: list[Pending] = []
         self._writes: dict[asyncio.Future[bool], Writes] = {}
         self._work = asyncio.Event()
-        metrics.VERSION.set(int(self.live.version))
+        monitoring.VERSION.set(int(self.live.version))
 
     async def recommend(self, query: RecommendationQuery) -> dict[str, Any]:
         live = None
@@ -109,8 +109,8 @@ class Service:
         if live is not self.live:
             self._answer_waiting()  # their rankers are this model's
             self.live = live
-            metrics.SWAPS.inc()
-            metrics.VERSION.set(int(live.version))
+            monitoring.SWAPS.inc()
+            monitoring.VERSION.set(int(live.version))
             log.info("Now serving version %s.", live.version)
 
     def _answer_waiting(self) -> None:

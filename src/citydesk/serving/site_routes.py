@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request, Response, Security
 from fastapi.security import HTTPBearer
 from pydantic_core import to_json
 
-from citydesk.serving import messages, metrics, normalise
+from citydesk.serving import messages, monitoring, normalise
 from citydesk.serving.json_body import JsonRoute
 from citydesk.serving.service import Service
 from citydesk.store.store import Writes
@@ -45,9 +45,10 @@ async def recommendations(
 async def clicks(rows: messages.ClickRows, request: Request) -> messages.Accepted:
     """Store clicks and count them at once. Only a reader's first read of an article counts."""
     service: Service = request.state.service
-    if accepted := normalise.stored_clicks(rows, service.live, service.article_pattern):
+    pattern = service.project.params.data.article_pattern
+    if accepted := normalise.stored_clicks(rows, service.live, pattern):
         await service.write(Writes(clicks=accepted))
-    metrics.STORED.labels("clicks").inc(len(accepted))
+    monitoring.STORED.labels("clicks").inc(len(accepted))
     return messages.Accepted(accepted=len(accepted))
 
 
@@ -57,7 +58,7 @@ async def articles(rows: messages.ArticleRows, request: Request) -> messages.Acc
     service: Service = request.state.service
     if accepted := normalise.stored_articles(rows, service.live):
         await service.write(Writes(articles=accepted))
-    metrics.STORED.labels("articles").inc(len(accepted))
+    monitoring.STORED.labels("articles").inc(len(accepted))
     return messages.Accepted(accepted=len(accepted))
 
 
@@ -66,11 +67,11 @@ async def withdraw(id: str, request: Request) -> None:
     """Withdraw an article for good, by id or URL, even one that has not arrived yet."""
     service: Service = request.state.service
     await service.write(Writes(withdrawn=[normalise.article_id(id, service.live)]))
-    metrics.STORED.labels("withdrawals").inc()
+    monitoring.STORED.labels("withdrawals").inc()
 
 
 @router.delete("/readers/{id:path}", status_code=204, responses=_errors(503))
 async def erase(id: messages.Id, request: Request) -> None:
     """Erase a reader from memory, the store and later training. Their later clicks are dropped."""
     await request.state.service.write(Writes(erased=[id]))
-    metrics.STORED.labels("erasures").inc()
+    monitoring.STORED.labels("erasures").inc()

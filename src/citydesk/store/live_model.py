@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from itertools import chain
+from pathlib import Path
 from typing import NamedTuple
 
 from citydesk.data.addresses import Addresses
@@ -125,3 +127,9 @@ class LiveModel:
         ]
         if bare:
             self.model.add_articles(articles_at(bare, catalogue.categories.names))
+
+
+def honour_removals(model: Recommender, location: str | Path) -> None:
+    """Forget the readers who were erased, and withdraw the articles that were withdrawn."""
+    with closing(Store(location)) as store:
+        LiveModel(model, "", store, corrections={}).apply_removals()

@@ -1,21 +1,60 @@
 """Joins the store to the tables that were read from files."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import closing
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from citydesk.data.tables import complete_articles, factorize_text, timestamps
 from citydesk.data.urls import ArticleIndex, is_url, plain_id
+from citydesk.errors import CitydeskError
 from citydesk.ingest.pages import articles_at
+from citydesk.project.folder import Project
 from citydesk.store.store import Store, StoredArticle, StoredClick, article_table
 
 
-def without_erased(clicks: pd.DataFrame, store: Store) -> pd.DataFrame:
-    """Every erasure counts, even one that is newer than the run."""
-    digests = store.removals(0, store.position().head).erased
-    if not digests:
-        return clicks
+def store_version(project: Project) -> str:
+    """A text that changes whenever training would see something else. Empty for an empty store."""
+    with closing(Store(project.store)) as store:
+        position = store.position()
+    if project.params.serving.train_on_store:
+        return f"{store.identity}:{position.head}:all" if position.head else ""
+    return f"{store.identity}:{position.edited}:erasures" if position.edited else ""
+
+
+def with_store(
+    clicks: pd.DataFrame,
+    articles: pd.DataFrame,
+    project: Project,
+    version: str,
+    context: Sequence[str],
+) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Any]]:
+    """The files' tables with the store's up to a version, less every erased reader."""
+    if not version:
+        return clicks, articles, {}
+    identity, upto, scope = version.split(":")
+    with closing(Store(project.store)) as store:
+        if store.identity != identity:
+            raise CitydeskError("The store is not the one that this run began with. Run it again.")
+        # Past `upto` too: a newer erasure counts, and an article edited since must not go missing.
+        posted, _, erased = store.edits(0, store.position().head)
+        kept = _without_erased(clicks, erased, store) if erased else clicks
+        summary = {"version": version, "erased_clicks": len(clicks) - len(kept)}
+        if scope == "erasures":
+            return kept, articles, summary
+        all_clicks, all_articles = _with_articles(kept, articles, posted)
+        index = ArticleIndex(all_articles["article_id"], all_articles["url"])
+        pages = [_table(page, index, context) for page in store.clicks(0, int(upto))]
+    if pages:
+        all_clicks = _with_clicks(all_clicks, pages)
+        all_articles = _with_pages(all_articles, all_clicks["article_id"].cat.categories)
+    added = {"clicks": len(all_clicks) - len(kept), "articles": len(all_articles) - len(articles)}
+    return all_clicks, all_articles, summary | added
+
+
+def _without_erased(clicks: pd.DataFrame, digests: set[str], store: Store) -> pd.DataFrame:
     codes, readers = factorize_text(clicks["reader_id"])
     erased = pd.Index(readers).isin(store.identify(digests, readers))
     kept = clicks[~erased[codes]].reset_index(drop=True)
@@ -25,21 +64,11 @@ def without_erased(clicks: pd.DataFrame, store: Store) -> pd.DataFrame:
     return kept
 
 
-def merged(
-    clicks: pd.DataFrame, articles: pd.DataFrame, store: Store, upto: int, context: Sequence[str]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    # An article edited during the run has moved past `upto`, and must not go missing for that.
-    posted = store.edits(0, store.position().head).articles
-    clicks, articles = _under_posted_ids(clicks, _updated(articles, posted), ids_by_url(posted))
-    index = ArticleIndex(articles["article_id"], articles["url"])
-    pages = [_table(page, index, context) for page in store.clicks(0, upto)]
-    if not pages:
-        return clicks, articles
+def _with_clicks(clicks: pd.DataFrame, pages: Sequence[pd.DataFrame]) -> pd.DataFrame:
     joined = _joined([clicks, *pages])
     # A site may both export a click and post it, with slightly different times.
     repeated = joined.duplicated(["reader_id", "article_id"]) & (joined.index >= len(clicks))
-    clicks = joined[~repeated].sort_values("time", kind="stable", ignore_index=True)
-    return clicks, _with_pages(articles, clicks["article_id"].cat.categories)
+    return joined[~repeated].sort_values("time", kind="stable", ignore_index=True)
 
 
 def ids_by_url(rows: Sequence[StoredArticle]) -> dict[str, str]:
@@ -48,10 +77,11 @@ def ids_by_url(rows: Sequence[StoredArticle]) -> dict[str, str]:
     return {url: article for url, article in own.items() if url != article and is_url(url)}
 
 
-def _under_posted_ids(
-    clicks: pd.DataFrame, articles: pd.DataFrame, own_ids: Mapping[str, str]
+def _with_articles(
+    clicks: pd.DataFrame, articles: pd.DataFrame, posted: Sequence[StoredArticle]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A story that the files know by its URL is the one that was posted under its own id."""
+    articles, own_ids = _updated(articles, posted), ids_by_url(posted)
     replaced = articles["article_id"].isin(own_ids)
     if not replaced.any():
         return clicks, articles

@@ -130,15 +130,12 @@ class Store:
 
     def edits(self, after: int, upto: int) -> Edits:
         """An article comes whole, under the number of its last change."""
-        with self._transaction() as db:
-            rows = db.execute(_ARTICLES, {"after": after, "upto": upto}).mappings()
-            changed = [{k: v for k, v in row.items() if k != "number"} for row in rows]
-        return self.removals(after, upto)._replace(articles=changed)
-
-    def removals(self, after: int, upto: int) -> Edits:
         span = {"after": after, "upto": upto}
         with self._transaction() as db:
-            return Edits([], list(db.scalars(_WITHDRAWN, span)), set(db.scalars(_ERASED, span)))
+            rows = db.execute(_ARTICLES, span).mappings()
+            changed = [{k: v for k, v in row.items() if k != "number"} for row in rows]
+            withdrawn, erased = list(db.scalars(_WITHDRAWN, span)), set(db.scalars(_ERASED, span))
+        return Edits(changed, withdrawn, erased)
 
     def unlabelled(self, most: int) -> list[StoredArticle]:
         """Articles with no locality that the label chain has not seen, newest first."""

@@ -4,7 +4,6 @@ import json
 import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any
 
 from citydesk.errors import CitydeskError
@@ -65,12 +64,3 @@ def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         else:
             flat[f"{prefix}{key}"] = value
     return flat
-
-
-def seconds_file(project: Project, stage: str) -> Path:
-    """How long a stage worked since the last publication. Absent, if DVC had its outputs cached."""
-    return project.artifacts / ".ran" / stage
-
-
-def note_seconds(project: Project, stage: str, seconds: float) -> None:
-    write_atomically(seconds_file(project, stage), f"{seconds:.2f}")

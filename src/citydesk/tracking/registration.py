@@ -10,7 +10,7 @@ from citydesk.data.windows import Windows
 from citydesk.errors import CitydeskError
 from citydesk.evaluation.promotion import Comparison, compare, decide, is_newer
 from citydesk.project.folder import Project
-from citydesk.project.params import Params, experiment_name
+from citydesk.project.params import experiment_name
 from citydesk.tracking.loading import keep_readers, load_weights
 from citydesk.tracking.registry import CHAMPION, HOLD_NOTE, PAPER, Registry
 
@@ -21,7 +21,6 @@ INHERITED = ("protocol", "data_hash", "code_version", "experiment")
 @dataclass(frozen=True)
 class Registration:
     project: Project
-    params: Params
     registry: Registry
     run_id: str  # of the pipeline's parent run
 
@@ -81,7 +80,7 @@ class Registration:
             ) from None
         clicks, articles = map(pd.read_parquet, (self.project.clicks, self.project.articles))
         span = Windows.model_validate_json(self.project.windows.read_text()).span("validation")
-        questions, seed = self.params.evaluation.questions, self.params.seed
+        questions, seed = self.project.params.evaluation.questions, self.project.params.seed
         result = compare(clicks, articles, span, challenger, champion, questions, seed)
         return result, is_newer(challenger.about, champion.about)
 

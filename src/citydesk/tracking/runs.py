@@ -13,7 +13,7 @@ from citydesk.errors import CitydeskError
 from citydesk.hashing import digest
 from citydesk.project.folder import Project
 from citydesk.project.params import Params, experiment_name
-from citydesk.tracking.records import PARENT, Record, flatten, read_records, seconds_file
+from citydesk.tracking.records import PARENT, Record, flatten, read_records
 from citydesk.tracking.store import TrackingStore
 
 # These say where a run took place, and nothing about its results.
@@ -49,9 +49,7 @@ def publish(
     if params.data.address:
         from citydesk.ingest.web import redact_url
 
-        parent.params["data"]["articles"] = redact_url(
-            params.data.address
-        )  # it may hold a password
+        parent.params["data"]["articles"] = redact_url(params.data.address)  # no password
     hashes = [project.inputs / "code" / stage for stage in stages]
     code = digest(*hashes, *[project.inputs / "own_experts"] * ("fusion" in stages))
     inherited = {"protocol": protocol, **provenance(project, code)}
@@ -61,7 +59,7 @@ def publish(
     parent.name = f"{title} {experiment or time.strftime('%Y-%m-%d %H:%M')}"
     run_id = log_once(project, params, parent, inherited | {"key": key})
     for stage in stages:
-        seconds_file(project, stage).unlink(missing_ok=True)
+        project.seconds(stage).unlink(missing_ok=True)
     return run_id
 
 
@@ -75,8 +73,8 @@ def gather(project: Project, stages: Sequence[str], title: str) -> Record:
     parent = Record(title, title)
     joined = {(PARENT, ""): parent}
     for stage in stages:
-        if ran := seconds_file(project, stage).exists():
-            parent.metrics[f"seconds_{stage}"] = float(seconds_file(project, stage).read_text())
+        if ran := project.seconds(stage).exists():
+            parent.metrics[f"seconds_{stage}"] = float(project.seconds(stage).read_text())
         for record in read_records(project, stage):
             name = "" if record.kind == PARENT else record.name
             first = Record(name, record.kind, tags={"cached": str(not ran).lower()})

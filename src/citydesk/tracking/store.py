@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 from urllib.parse import unquote
 
+from filelock import FileLock
+
 from citydesk.environment import quieten
 from citydesk.errors import CitydeskError
-from citydesk.files import write_atomically
-from citydesk.hashing import digest
 from citydesk.project.folder import Project
 from citydesk.project.settings import TrackingSettings
 
@@ -35,28 +35,24 @@ PATH_COLUMNS = {
 @dataclass(frozen=True)
 class TrackingStore:
     uri: str
-    project: Project | None
+    database: Path | None  # the project's own, if that is the store in use
 
     @classmethod
     def of(cls, project: Project | None, settings: TrackingSettings) -> Self:
         uri = os.environ.get("MLFLOW_TRACKING_URI") or settings.uri
-        if uri:
-            return cls(uri, project)
-        if project is None:
+        if project:
+            own = project.mlruns / "mlflow.db"
+            if not uri or uri == _sqlite_uri(own):
+                return cls(_sqlite_uri(own), own)
+        if not uri:
             raise CitydeskError(
                 f"{Path.cwd()} is not inside a citydesk project, so there is no registry. "
                 "Change to one, or set MLFLOW_TRACKING_URI."
             )
-        return cls(_sqlite_uri(project.mlruns / "mlflow.db"), project)
+        return cls(uri, None)
 
     def __str__(self) -> str:
         return re.sub(r"//[^/]*@", "//", self.uri)  # without a password
-
-    @property
-    def database(self) -> Path | None:
-        """The project's own database, if that is the store in use."""
-        own = self.project.mlruns / "mlflow.db" if self.project else None
-        return own if own and self.uri == _sqlite_uri(own) else None
 
     @property
     def artifact_root(self) -> str | None:
@@ -108,8 +104,6 @@ class TrackingStore:
 
     def create(self) -> None:
         """Under a lock and another name: two creators, or a killed one, would leave it corrupt."""
-        from filelock import FileLock
-
         if not (database := self.database):
             return
         database.parent.mkdir(exist_ok=True)
@@ -122,20 +116,6 @@ class TrackingStore:
         # MLflow looks for ./mlflow.db, so with this link its own commands find the store unaided.
         with suppress(OSError):
             (database.parents[1] / database.name).symlink_to(Path("mlruns", database.name))
-
-    def identity(self) -> str:
-        """Changes whenever what was published may be gone, so that it is published again."""
-        if self.missing or not self._token.exists():
-            write_atomically(self._token, uuid.uuid4().hex)
-        return digest(self.uri, self._token)
-
-    def renew_identity(self) -> None:
-        self._token.unlink(missing_ok=True)
-
-    @property
-    def _token(self) -> Path:
-        assert self.project
-        return self.project.state / "store"
 
     def folder_at(self, location: str) -> Path:
         """Where a stored artifact location lies now, wherever the project was at the time."""

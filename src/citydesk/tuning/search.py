@@ -26,6 +26,7 @@ from citydesk.tuning.space import Point, Space
 Config = TypeVar("Config", bound=Settings)
 # objective(shared, settings, report) -> a value to maximise. report(step, value) raises to prune.
 Objective = Callable[[Any, Any, Callable[[int, float], None]], float]
+Trials = list[FrozenTrial]
 FINISHED = (TrialState.COMPLETE, TrialState.PRUNED)
 RANDOM_TRIALS = 6  # before the sampler starts to learn from the results
 
@@ -38,16 +39,13 @@ class Search(Generic[Config]):
     key: str
     best: Config
     value: float
-    trials: list[FrozenTrial]  # the finished ones, the default's first
+    value_of_default: float
+    trials: Trials  # the finished ones, the default's first
 
     @property
     def found(self) -> dict[str, Any]:
         """The searched settings of the best trial."""
         return {name: getattr(self.best, name) for name in self.trials[0].params}
-
-    @property
-    def value_of_default(self) -> float:
-        return _value(self.trials[0])
 
     def record(self, protocol: str) -> Record:
         history = list(accumulate(map(_value, self.trials), max))
@@ -62,13 +60,6 @@ class Search(Generic[Config]):
         )
 
 
-@dataclass(frozen=True)
-class Outcome:
-    number: int
-    value: float | None  # None: it was pruned, or its training diverged
-    steps: dict[int, float]
-
-
 def search(
     objective: Objective,
     shared: Any,
@@ -80,12 +71,11 @@ def search(
     compute: ComputeSettings,
     seed: int,
     folder: Path,
-    trials: int | None = None,
     more: int = 0,
     timeout: float | None = None,
     also_try: Sequence[dict[str, Any]] = (),
 ) -> Search[Config]:
-    """Go on until the study holds `trials` finished trials, or `more` than it held before.
+    """Go on until the study holds `tuning.trials` finished ones, or `more` than it held before.
 
     `key` names the data and the code. Trials run in rounds, each drawn from the results of the
     rounds before it, so the outcome depends on neither the cores nor the order of finishing.
@@ -97,8 +87,7 @@ def search(
         storage=storage, study_name="search", direction="maximize", load_if_exists=True
     )
     initial = [space.point({}), *map(space.point, also_try)]
-    wanted = tuning.trials if trials is None else trials
-    goal = len(_finished(study)) + more if more else max(wanted, len(initial))
+    goal = len(_finished(study)) + more if more else max(tuning.trials, len(initial))
     deadline = time.monotonic() + (timeout or math.inf)
     while (done := len(_finished(study))) < goal:
         if done and time.monotonic() > deadline:
@@ -109,13 +98,13 @@ def search(
             break  # every choice has been tried
         title = f"Tuning {name}, {done + len(round_)} of {goal}"
         earlier = [trial for trial in _finished(study) if trial.number < round_[0].number]
-        jobs = [(objective, each.number, space.settings(each.params), earlier) for each in round_]
-        save = partial(_save, storage, study)
+        jobs = [(objective, space.settings(each.params), earlier) for each in round_]
+        save = partial(_save, storage, study, round_)
         run_jobs(_run_trial, shared, jobs, compute, title=title, on_result=save)
     # A longer search of the same study must not change what a shorter one returns.
     counted = [each for each in _finished(study) if each.number < goal or each.params in initial]
     best = max(counted, key=_value)
-    return Search(name, key, space.settings(best.params), _value(best), counted)
+    return Search(name, key, space.settings(best.params), _value(best), _value(counted[0]), counted)
 
 
 def _value(trial: FrozenTrial) -> float:
@@ -132,18 +121,18 @@ def _open(journal: Path) -> JournalStorage:
     return JournalStorage(JournalFileBackend(str(journal), lock))
 
 
-def _finished(study: optuna.Study) -> list[FrozenTrial]:
+def _finished(study: optuna.Study) -> Trials:
     return study.get_trials(deepcopy=False, states=FINISHED)
 
 
-def _running(study: optuna.Study) -> list[FrozenTrial]:
+def _running(study: optuna.Study) -> Trials:
     """After a kill, these are taken up again with the settings that they had drawn."""
     return study.get_trials(deepcopy=False, states=[TrialState.RUNNING])
 
 
 def _add_trials(
     study: optuna.Study, space: Space, initial: list[Point], count: int, seed: int
-) -> list[FrozenTrial]:
+) -> Trials:
     """Add trials that nothing has tried yet. Each is one line of the journal, whole or absent."""
     for _ in range(count):
         tried = [trial.params for trial in study.trials]
@@ -167,35 +156,33 @@ def _proposals(study: optuna.Study, space: Space, seed: int) -> Iterator[Point]:
         yield from (scratch.ask(space.distributions).params for _ in range(tries))
 
 
-def _save(storage: JournalStorage, study: optuna.Study, _: int, outcome: Outcome) -> None:
-    study_id = storage.get_study_id_from_name(study.study_name)
-    trial_id = storage.get_trial_id_from_study_id_trial_number(study_id, outcome.number)
-    for step, value in outcome.steps.items():
+def _save(
+    storage: JournalStorage, study: optuna.Study, round_: Trials, job: int, result: FrozenTrial
+) -> None:
+    number, study_id = round_[job].number, storage.get_study_id_from_name(study.study_name)
+    trial_id = storage.get_trial_id_from_study_id_trial_number(study_id, number)
+    for step, value in result.intermediate_values.items():
         storage.set_trial_intermediate_value(trial_id, step, value)
-    state = TrialState.PRUNED if outcome.value is None else TrialState.COMPLETE
-    study.tell(outcome.number, outcome.value, state)
+    if math.isfinite(_value(result)):
+        study.tell(number, result.value)
+    else:  # it was pruned, or its training diverged
+        study.tell(number, state=TrialState.PRUNED)
 
 
-def _run_trial(shared: Any, job: tuple[Objective, int, Settings, list[FrozenTrial]]) -> Outcome:
+def _run_trial(shared: Any, job: tuple[Objective, Settings, Trials]) -> FrozenTrial:
     """One trial. A worker cannot see the journal, so it prunes against a copy of the study."""
-    objective, number, settings, earlier = job
+    objective, settings, earlier = job
     pruner = optuna.pruners.MedianPruner(n_startup_trials=2)
     study = optuna.create_study(direction="maximize", pruner=pruner)
     study.add_trials(earlier)
-    trial = study.ask()
-    steps = {}
 
-    def report(step: int, value: float) -> None:
-        steps[int(step)] = float(value)
-        trial.report(value, step)
+    def report(trial: optuna.Trial, step: int, value: float) -> None:
+        trial.report(value, int(step))
         if earlier and trial.should_prune():
             raise optuna.TrialPruned
 
-    try:
-        value = float(objective(shared, settings, report))
-    except optuna.TrialPruned:
-        return Outcome(number, None, steps)
-    return Outcome(number, value if math.isfinite(value) else None, steps)
+    study.optimize(lambda trial: objective(shared, settings, partial(report, trial)), n_trials=1)
+    return study.trials[-1]
 
 
 def _record(trial: FrozenTrial) -> Record:

@@ -8,10 +8,7 @@ from citydesk.errors import CitydeskError
 from citydesk.experts.settings import SASRecSettings
 from citydesk.files import write_atomically
 from citydesk.project.folder import Project
-from citydesk.project.settings import TuningSettings
 from citydesk.settings import Settings
-
-GLOBAL = "global"
 
 
 class TunedSettings(Settings):
@@ -29,32 +26,24 @@ class BestParams(Settings):
     segments: dict[str, dict[str, Any]] = Field(default_factory=dict)
 
 
-def tuned_settings(project: Project, segment: str = GLOBAL) -> SASRecSettings:
+def tuned_settings(project: Project, segment: str) -> SASRecSettings:
     """A segment that was not tuned by itself gets the global model's settings."""
     tuned = TunedSettings.model_validate_json(project.tuned.read_bytes())
     return tuned.segments.get(segment, tuned.default)
 
 
-def read_best_params(project: Project, tuning: TuningSettings) -> dict[str, dict[str, Any]]:
-    """Less the settings that have left the search space since."""
-    return {
-        segment: {name: value for name, value in found.items() if name in tuning.space}
-        for segment, found in _read(project).segments.items()
-    }
-
-
-def save_best_params(project: Project, segment: str, found: dict[str, Any]) -> None:
-    best = BestParams(segments=_read(project).segments | {segment: found})
-    write_atomically(project.best_params, best.model_dump_json(indent=2) + "\n")
-
-
-def _read(project: Project) -> BestParams:
+def read_best_params(project: Project) -> dict[str, dict[str, Any]]:
     try:
-        return BestParams.model_validate_json(project.best_params.read_bytes())
+        return BestParams.model_validate_json(project.best_params.read_bytes()).segments
     except FileNotFoundError:
-        return BestParams()
+        return {}
     except ValidationError:
         raise CitydeskError(
             f"{project.best_params.name} is damaged, or from another version of citydesk. "
             "Delete it, and use `citydesk tune` again."
         ) from None
+
+
+def save_best_params(project: Project, segment: str, found: dict[str, Any]) -> None:
+    best = BestParams(segments=read_best_params(project) | {segment: found})
+    write_atomically(project.best_params, best.model_dump_json(indent=2) + "\n")

@@ -36,8 +36,7 @@ class WindowedClicks:
         return slice(*self.time.searchsorted([start, end]))
 
     def count(self, start: int, end: int) -> int:
-        rows = self.rows(start, end)
-        return int(rows.stop - rows.start)
+        return len(self.time[self.rows(start, end)])
 
     def window(self, name: str) -> pd.DataFrame:
         return self.kinds.iloc[self.rows(*self.windows.span(name))]

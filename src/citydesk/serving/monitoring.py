@@ -1,0 +1,87 @@
+"""/metrics and /healthz. They need no token, so they hold nothing that a caller sent."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, exposition
+from prometheus_client.multiprocess import MultiProcessCollector
+
+from citydesk.errors import CitydeskError
+from citydesk.serving.messages import Health
+
+log = logging.getLogger(__name__)
+router = APIRouter()
+
+SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
+
+_registry = CollectorRegistry()
+_gauge = partial(Gauge, multiprocess_mode="mostrecent", registry=_registry)
+
+REQUESTS = Histogram(
+    "citydesk_request_seconds",
+    "Time from a request's arrival to its answer.",
+    ["call", "status"],
+    buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5),
+    registry=_registry,
+)
+STORED = Counter("citydesk_rows", "Rows acknowledged.", ["kind"], registry=_registry)
+SWAPS = Counter("citydesk_swaps", "Changes of model, in each worker.", registry=_registry)
+VERSION = _gauge("citydesk_model_version", "The registry version being served.")
+PROBLEMS = _gauge("citydesk_problem", "1 while a part of the service is failing.", ["part"])
+
+# /healthz gives only these. The causes go to the log.
+CONSEQUENCES = {
+    "store": "The store cannot be used. Writes are refused; recommendations go on.",
+    "registry": "The registry is down or names no champion. The current model stays in service.",
+    "champion": "The new champion does not load. The previous model stays in service.",
+    "editorial": "editorial.yaml is broken. The previous rules stay in force.",
+    "feed": "The article feed cannot be read.",
+    "labels": "New articles cannot be labelled, and are served without a locality.",
+    "expiry": "Old clicks cannot be deleted from the store.",
+}
+
+
+class Problems(set[str]):
+    """The parts of the service that are failing in the background."""
+
+    def mark(self, part: str, failing: bool) -> None:
+        (self.add if failing else self.discard)(part)
+        PROBLEMS.labels(part).set(failing)
+
+    @contextmanager
+    def watching(self, part: str) -> Iterator[None]:
+        """Swallows any failure, since the service must outlive it. Logs when it starts and ends."""
+        try:
+            yield
+        except Exception as error:
+            if part not in self:
+                expected = isinstance(error, CitydeskError | OSError)
+                log.warning("%s Cause: %s", CONSEQUENCES[part], error, exc_info=not expected)
+            self.mark(part, True)
+        else:
+            if part in self:
+                log.info("Working again: %s.", part)
+            self.mark(part, False)
+
+
+@router.get("/healthz")
+async def health(request: Request) -> Health:
+    """200 whenever recommendations can be served. `problems` says what else is failing."""
+    service = request.state.service
+    problems = {part: CONSEQUENCES[part] for part in sorted(service.problems)}
+    status = "degraded" if problems else "ok"
+    return Health(status=status, model_version=service.live.version, problems=problems)
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def prometheus() -> Response:
+    """Prometheus metrics."""
+    registry = _registry
+    if SHARED_FOLDER in os.environ:  # the workers' figures lie there, and any one reports the sum
+        MultiProcessCollector(registry := CollectorRegistry())
+    return Response(exposition.generate_latest(registry), media_type=exposition.CONTENT_TYPE_LATEST)
