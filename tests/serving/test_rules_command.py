@@ -8,7 +8,7 @@ from citydesk.cli import main
 def table(project, rules, tmp_path, monkeypatch):
     monkeypatch.chdir(project)
     (tmp_path / "draft.yaml").write_text(rules)
-    result = CliRunner().invoke(main, ["rules", str(tmp_path / "draft.yaml"), "--questions=100"])
+    result = CliRunner().invoke(main, ["rules", str(tmp_path / "draft.yaml"), "--questions=1000"])
     assert result.exit_code == 0, result.output
     rows = re.findall(r"(?m)^(\S+(?: share)?) +(\d\.\d+) +(\d\.\d+) ", result.output)
     return {name: (float(free), float(ruled)) for name, free, ruled in rows}, result.output
