@@ -56,13 +56,15 @@ class SKNN(Expert):
 
     def replay(self, batch: EventBatch, candidates: Array, out: Array) -> None:
         events, catalogue, index = batch.events, batch.catalogue, self.index
+        inside = self.segment.mask(catalogue)
+        clicks = np.count_nonzero(inside[events.article[events.question < 0]])
         self.index = index._replace(
-            clicks=grown(index.clicks, int(index.used[CLICKS]) + len(events.time), 0),
+            clicks=grown(index.clicks, int(index.used[CLICKS]) + clicks, 0),
             sessions=grown(index.sessions, events.reader.max(initial=-1) + 1, -1),
             lists=grown(index.lists, len(catalogue), 0),
         )
         self._scores = grown(self._scores, len(catalogue) + 1, 0)
-        rule = self.segment.mask(catalogue), self.settings.sample, self.settings.neighbours
+        rule = inside, self.settings.sample, self.settings.neighbours
         done = 0
         while (
             done := _replay(events, done, self.index, *rule, self._scores, candidates, out)

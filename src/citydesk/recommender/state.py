@@ -108,9 +108,16 @@ class Backfill:
         self._stream = Stream.before(self._past)
 
     def run(self) -> None:
-        self._stream.observe(self._past, [self._extractor])
-        if self._stream.days[-1:] != self._today:  # today's only readers have been erased
-            for expert in self._extractor.experts:
+        extractor, stream = self._extractor, self._stream
+        extractor.replay(stream.restoring(self._past))  # for the experts that hold readers
+        experts = [expert for expert in extractor.experts if not expert.holds_readers]
+        if experts or extractor.retriever:
+            stream.histories.reserve(self._past)  # growing in steps would fragment the heap
+            stream.observe(
+                self._past, [FeatureExtractor(extractor.retriever, experts, extractor.context)]
+            )
+        if stream.days[-1:] != self._today:  # today's only readers have been erased
+            for expert in experts:
                 expert.turn_day(NewDay(self._today[0] * DAY, np.zeros(0, bool)))
 
     def replay(self, batch: EventBatch) -> None:

@@ -35,13 +35,16 @@ class Histories:
         none, times = np.empty(0, np.int32), np.empty(0, np.int64)
         self.links = Links(none, none, none, none, times, none.reshape(0, len(context)), none)
 
-    def record(self, log: Log) -> Array:
-        """Add the first reads, and return what is found for each event."""
+    def reserve(self, log: Log) -> None:
         readers, reads = log.reader.max(initial=-1) + 1, self.size + len(log)
         if readers > len(self.links.latest) or reads > len(self.links.time):
             latest, length, *by_read = self.links
             by_reader = grown(latest, readers, -1), grown(length, readers, 0)
             self.links = Links(*by_reader, *[grown(column, reads, -1) for column in by_read])
+
+    def record(self, log: Log) -> Array:
+        """Add the first reads, and return what is found for each event."""
+        self.reserve(log)
         self.size, found = _record(
             self.links,
             self.size,

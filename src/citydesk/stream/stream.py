@@ -93,7 +93,7 @@ class Stream:
         click, question = int(time.searchsorted(self.as_of, "right")), 0
         if click:
             old = clicks.select(slice(click))
-            yield self._restoring(old.select(self.histories.record(old)[:, COUNTS] > 0))
+            yield self.restoring(old.select(self.histories.record(old)[:, COUNTS] > 0))
         due = time.searchsorted(time[asked])  # before the first click of the question's moment
         while click < len(time):
             waiting = question < len(asked) and due[question] == click
@@ -126,11 +126,12 @@ class Stream:
 
     def _replace_reads(self, consumers: Sequence[Consumer]) -> None:
         if holders := [consumer for consumer in consumers if consumer.holds_readers]:
-            batch = replace(self._restoring(self.histories.log()), replacing=True)
+            batch = replace(self.restoring(self.histories.log()), replacing=True)
             for consumer in holders:
                 consumer.replay(batch)
 
-    def _restoring(self, log: Log) -> EventBatch:
+    def restoring(self, log: Log) -> EventBatch:
+        """Reads that are in the counts already, for the experts that hold readers."""
         context, question = np.empty((len(log), 0), np.int32), np.full(len(log), -1, np.int32)
         reads, start = np.zeros(len(log), np.int32), np.zeros(len(log) + 1, np.int64)
         no_past = log.article[:0], log.time[:0], log.article[:0]
