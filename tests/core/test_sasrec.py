@@ -11,6 +11,7 @@ from citydesk.data.segments import LOCALITY_SEGMENTS, Segment
 from citydesk.errors import CitydeskError
 from citydesk.evaluation.metrics import ranks_of
 from citydesk.experts.sasrec.examples import NextClicks, Sampler
+from citydesk.experts.sasrec.network import SASRecNetwork
 from citydesk.experts.sasrec.training import fit_sasrec, keep_helpful_heads
 
 TOPICS = ["council", "hockey", "opera", "weather"]
@@ -234,3 +235,13 @@ def test_sampled_negatives_are_distinct_and_their_correction_is_unbiased(log):
         weight[drawn] += np.exp(correction) / 2000
     assert weight[np.unique(log.article)] == pytest.approx(1, abs=0.5)
     assert weight.sum() == pytest.approx(len(np.unique(log.article)), rel=0.02)
+
+
+@pytest.mark.parametrize(("blocks", "heads"), [(1, 1), (2, 2), (3, 4)])
+def test_a_reader_is_scored_by_the_state_that_training_gives_them(blocks, heads):
+    torch.manual_seed(0)
+    settings = SMALL.model_copy(update={"blocks": blocks, "attention_heads": heads})
+    network, read = SASRecNetwork(settings, 5, 0, 0).eval(), torch.randn(4, 7, settings.dimension)
+    last, causal = torch.tensor([0, 6, 3, 1]), torch.ones(7, 7, dtype=torch.bool).tril()
+    every = network(read, torch.arange(7), causal)
+    torch.testing.assert_close(network.readers(read, last), every[torch.arange(4), last])

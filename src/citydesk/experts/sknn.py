@@ -57,7 +57,7 @@ class SKNN(Expert):
     def replay(self, batch: EventBatch, candidates: Array, out: Array) -> None:
         events, catalogue, index = batch.events, batch.catalogue, self.index
         inside = self.segment.mask(catalogue)
-        clicks = np.count_nonzero(inside[events.article[events.question < 0]])
+        clicks = int(inside[events.article[events.question < 0]].sum())
         self.index = index._replace(
             clicks=grown(index.clicks, int(index.used[CLICKS]) + clicks, 0),
             sessions=grown(index.sessions, events.reader.max(initial=-1) + 1, -1),

@@ -155,8 +155,7 @@ class SASRec(Expert):
     def _encode(self, vectors: Tensor, read: Array, lengths: Array) -> Tensor:
         longest = max(int(lengths.max(initial=0)), 1)
         history = torch.embedding(vectors, torch.from_numpy(read[:, :longest]))
-        states = self.network(history, torch.arange(longest)).numpy()
-        return torch.from_numpy(states[np.arange(len(read)), lengths - 1])
+        return self.network.readers(history, torch.from_numpy(lengths.clip(1) - 1))
 
 
 @compiled

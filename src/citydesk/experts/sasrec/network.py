@@ -1,5 +1,8 @@
 """The network. B is the batch, L the length, D the dimension."""
 
+from collections.abc import Iterable
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -32,11 +35,15 @@ class AttentionBlock(nn.Module):
         self.feed_in = nn.Linear(dimension, dimension)
         self.feed_out = nn.Linear(dimension, dimension)
 
-    def attend(self, x: Tensor, visible: Tensor | None) -> Tensor:
+    def attend(self, x: Tensor, visible: Tensor | None, last: Tensor | None = None) -> Tensor:
+        """From every position, or only from each row's `last`."""
         parts = self.query_key_value(self.before_attention(x))  # [B, L, 3D]
         if parts.is_cpu:  # where attention's gradient takes four times as long in bfloat16
             parts = parts.float()
         query, key, value = parts.view(*x.shape[:2], 3, self.heads, -1).permute(2, 0, 3, 1, 4)
+        if last is not None:
+            query = query[torch.arange(len(x)), :, last, None]
+            visible = torch.arange(x.shape[1]) <= last.view(-1, 1, 1, 1)
         with torch.autocast("cpu", enabled=False):
             mixed = F.scaled_dot_product_attention(
                 query, key, value, visible, is_causal=visible is None
@@ -68,19 +75,27 @@ class SASRecNetwork(nn.Module):
         vectors = F.embedding_bag(tokens, self.tokens, per_sample_weights=shares, mode="sum")
         return vectors + sentences @ self.sentence if len(self.sentence) else vectors
 
-    def forward(self, read: Tensor, positions: Tensor, visible: Tensor | None = None) -> Tensor:
-        """[B, L, D] articles, oldest first -> [B, L, D] readers after each.
-
-        With no mask each row is one reader, padded on the right, where causality hides the padding.
-        """
+    def forward(self, read: Tensor, positions: Tensor, visible: Tensor) -> Tensor:
+        """[B, L, D] articles, oldest first -> [B, L, D] readers after each."""
         drop = self.dropout if self.training and self.dropout.rate else _unchanged
-        x = drop(
-            torch.add(F.embedding(positions, self.positions), read, alpha=read.shape[2] ** 0.5)
-        )
+        x = drop(self._with_positions(read, positions))
         for block in self.blocks:
             x = x + drop(block.attend(x, visible))  # type: ignore[operator]
             x = x + drop(block.feed(x))  # type: ignore[operator]
         return self.norm(x)
+
+    def readers(self, read: Tensor, last: Tensor) -> Tensor:
+        """[B, L, D] histories, padded after `last` -> [B, D]. The top block computes only that."""
+        x = self._with_positions(read, torch.arange(read.shape[1]))
+        *lower, top = cast(Iterable[AttentionBlock], self.blocks)
+        for block in lower:
+            x = x + block.attend(x, None)  # causality hides the padding
+            x = x + block.feed(x)
+        x = x[torch.arange(len(x)), last] + top.attend(x, None, last)[:, 0]
+        return self.norm(x + top.feed(x))
+
+    def _with_positions(self, read: Tensor, positions: Tensor) -> Tensor:
+        return torch.add(F.embedding(positions, self.positions), read, alpha=read.shape[2] ** 0.5)
 
     def by_head(self, readers: Tensor) -> Tensor:
         """[N, D] -> [N, heads, D]: what each segment's head adds to its parent's query."""
