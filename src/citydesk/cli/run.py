@@ -5,11 +5,12 @@ import json
 
 import click
 
-from citydesk.cli import set_option
+from citydesk.cli.options import set_option
 from citydesk.cli.text import printable, table
 from citydesk.pipelines.fingerprint import chosen_by_hand
 from citydesk.pipelines.runner import exclusive, reproduce
 from citydesk.project.folder import Project
+from citydesk.project.params import override
 from citydesk.tracking.registry import CHAMPION, HOLD_NOTE, Registry
 
 COLUMNS = {"hr_at_10": "HR@10", "ndcg_at_10": "NDCG@10", "mrr_at_10": "MRR@10"}
@@ -30,9 +31,11 @@ def command(assignments: tuple[str, ...]) -> None:
     """
     project = Project.find()
     with exclusive(project):
-        params = reproduce(project, overrides=assignments)
+        registry = Registry.of(project, override(project.params, assignments).tracking)
+        by_hand = chosen_by_hand(project, registry)  # so that a first run never imports MLflow here
+        reproduce(project, overrides=assignments)
         click.echo(f"\n{leaderboard(project)}\n")
-        click.echo(printable(outcome(project, Registry.of(project, params.tracking))))
+        click.echo(printable(outcome(project, registry, bool(by_hand))))
     click.echo(f"\nThe report for editors is {project.report}")
     click.echo("Compare the runs in MLflow with `citydesk ui`.")
 
@@ -58,9 +61,9 @@ def leaderboard(project: Project) -> str:
     return f"{title}\n{table(['model', 'kind', *COLUMNS.values(), RATIO], rows)}"
 
 
-def outcome(project: Project, registry: Registry) -> str:
+def outcome(project: Project, registry: Registry, was_by_hand: bool) -> str:
     """What the last registration decided, and whatever was done by hand since."""
-    if chosen_by_hand(project, registry):
+    if was_by_hand and chosen_by_hand(project, registry):
         lines = [f"The champion is version {registry.version_of(CHAMPION)}, chosen by hand."]
         lines += [HOLD_NOTE] * registry.held()
     else:
