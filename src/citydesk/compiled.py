@@ -1,7 +1,5 @@
 """Compile the hot loops with numba, once per version of the source."""
 
-import hashlib
-import re
 from collections.abc import Callable
 from enum import IntEnum
 from functools import cache
@@ -10,6 +8,9 @@ from typing import Any
 
 import numba
 from platformdirs import user_cache_path
+
+from citydesk.hashing import digest
+from citydesk.imports import code_files
 
 _CONFIG: Any = numba.config
 
@@ -27,20 +28,10 @@ class Columns(IntEnum):
 
 
 @cache
-def _source(module: str) -> bytes:
-    file = Path(__file__).parents[1].joinpath(*module.split(".")).with_suffix(".py")
-    return file.read_bytes() if file.exists() else b""
-
-
-@cache
 def _cache_folder(module: str) -> str:
     # numba notices a change in a function's own file, but not in what that file imports.
-    modules = [module]
-    for each in modules:
-        found = re.findall(r"from (citydesk[\w.]+) import", _source(each).decode())
-        modules += [name for name in dict.fromkeys(found) if name not in modules]
-    digest = hashlib.sha256(b"".join(map(_source, modules))).hexdigest()[:16]
-    return str(Path(_CONFIG.CACHE_DIR or user_cache_path("citydesk"), digest))
+    root = _CONFIG.CACHE_DIR or user_cache_path("citydesk")
+    return str(Path(root, digest(*code_files(module))))
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:

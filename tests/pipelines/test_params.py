@@ -1,6 +1,7 @@
 import re
 from pathlib import Path
 
+import grimp
 import pytest
 import yaml
 from hypothesis import given, settings
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from citydesk import CitydeskError
-from citydesk.pipelines.fingerprint import PACKAGE, code_files
+from citydesk.imports import PACKAGE, code_files
 from citydesk.project.params import Params, check_params, load_params, override
 from citydesk.project.scaffold import params_text, project_files
 
@@ -133,6 +134,25 @@ def test_each_stage_names_its_code_and_the_settings_that_it_reads(pipeline):
 def reached(stage):
     files = code_files(f"citydesk.pipelines.{stage}")
     return {file.relative_to(PACKAGE).as_posix() for file in files}
+
+
+def test_every_import_is_followed():
+    graph = grimp.build_graph("citydesk", cache_dir=None)
+    for module in graph.modules - {
+        "citydesk",
+        "citydesk.project.params",
+        "citydesk.project.settings",
+    }:
+        found = {
+            ".".join(file.relative_to(PACKAGE.parent).with_suffix("").parts)
+            for file in code_files(module)
+        }
+        imported = {
+            name
+            for name in graph.find_modules_directly_imported_by(module)
+            if not graph.find_children(name)
+        }
+        assert imported - found <= {"citydesk.project.params", "citydesk.project.settings"}, module
 
 
 def test_a_stage_depends_on_the_code_that_it_reaches_and_no_more():

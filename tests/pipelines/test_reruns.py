@@ -12,7 +12,7 @@ from projects import call, citydesk, settings
 
 from citydesk import CitydeskError, load
 from citydesk.cli import main
-from citydesk.pipelines.fingerprint import PACKAGE
+from citydesk.imports import PACKAGE
 from citydesk.project.folder import Project
 from citydesk.project.params import Params, override
 from citydesk.tracking.registry import Registry

@@ -2,7 +2,6 @@
 
 import ast
 import importlib
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -44,10 +43,6 @@ def _summary(name: str) -> str:
     body = ast.parse(Path(__file__).with_name(f"{name}.py").read_bytes()).body
     functions = {node.name: node for node in body if isinstance(node, ast.FunctionDef)}
     return str(ast.get_docstring(functions["command"])).partition("\n")[0]
-
-
-def set_option(help: str) -> Callable[[Any], Any]:
-    return click.option("-S", "--set", "assignments", multiple=True, metavar="KEY=VALUE", help=help)
 
 
 @click.group(cls=Commands, context_settings=CONTEXT)

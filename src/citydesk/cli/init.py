@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from citydesk.cli import set_option
+from citydesk.cli.options import set_option
 from citydesk.errors import CitydeskError
 from citydesk.project.params import check_params, override
 from citydesk.project.scaffold import require_vacant, write_project

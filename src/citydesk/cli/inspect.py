@@ -2,7 +2,7 @@
 
 import click
 
-from citydesk.cli import set_option
+from citydesk.cli.options import set_option
 from citydesk.project.folder import Project
 from citydesk.project.params import Params, override
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from citydesk.cli import set_option
+from citydesk.cli.options import set_option
 from citydesk.errors import CitydeskError
 from citydesk.files import write_atomically
 from citydesk.project.folder import Project

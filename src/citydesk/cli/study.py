@@ -2,7 +2,7 @@
 
 import click
 
-from citydesk.cli import set_option
+from citydesk.cli.options import set_option
 from citydesk.cli.text import printable
 from citydesk.pipelines.runner import exclusive, reproduce
 from citydesk.project.folder import STUDIES, Project

@@ -1,16 +1,14 @@
 """Write down, as small files, everything outside DVC's sight that a later stage depends on."""
 
-import ast
 import json
 import os
 import time
 import uuid
-from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 
 from citydesk.files import write_atomically
 from citydesk.hashing import digest
+from citydesk.imports import code_files
 from citydesk.pipelines.stage import stage
 from citydesk.project.folder import Project
 from citydesk.project.params import Params, experiment_name
@@ -18,9 +16,6 @@ from citydesk.tracking.registry import CHAMPION, Registry
 
 # `citydesk run` hands `chosen_by_hand` down in this variable, so that MLflow is imported only once.
 BY_HAND = "CITYDESK_CHOSEN_BY_HAND"
-PACKAGE = Path(__file__).parents[1]
-# Every stage imports these, and through them all settings. Those are hashed apart, as values.
-SETTINGS = {PACKAGE / "project/params.py", PACKAGE / "project/settings.py"}
 
 
 @stage
@@ -81,39 +76,3 @@ def chosen_by_hand(project: Project, registry: Registry) -> str:
     now = registry.aliases().get(CHAMPION), registry.held()
     after_run, no_champion = (registration["champion"], registration["held"]), (None, False)
     return "" if now in (after_run, no_champion) else str(now)
-
-
-def code_files(module: str) -> list[Path]:
-    """All that a module can reach by imports, and the prompts and templates beside that."""
-    reached: set[Path] = set()
-    waiting = set(_files_of(module))
-    while waiting := waiting - reached - SETTINGS:
-        reached |= waiting
-        waiting = {file for source in waiting for file in _imports(source)}
-    return sorted(reached.union(*map(_data_files, {source.parent for source in reached})))
-
-
-def _data_files(package: Path) -> Iterator[Path]:
-    for entry in package.glob("[!._]*"):  # neither an editor's hidden files nor Python's cache
-        if entry.suffix != ".py" and not (entry / "__init__.py").exists():
-            yield from _data_files(entry) if entry.is_dir() else [entry]
-
-
-@cache
-def _imports(source: Path) -> frozenset[Path]:
-    names = []
-    for node in ast.walk(ast.parse(source.read_bytes(), source)):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):  # ruff allows no relative import
-            names += [f"{node.module}.{alias.name}" for alias in node.names]
-    return frozenset(file for name in names for file in _files_of(name))
-
-
-def _files_of(module: str) -> Iterator[Path]:
-    """The files that run when a module is imported. The package's own only holds `load`."""
-    top, *parts = module.split(".")
-    if top == PACKAGE.name:
-        for depth in range(1, len(parts) + 1):
-            path = PACKAGE.joinpath(*parts[:depth])
-            yield from filter(Path.is_file, (path / "__init__.py", path.with_suffix(".py")))
