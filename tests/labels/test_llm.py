@@ -190,6 +190,7 @@ def test_a_killed_run_resumes(label, server, tmp_path):
 
 
 @pytest.mark.skipif("CITYDESK_TEST_LLM_URL" not in os.environ, reason="run it under .ci/ollama")
+@pytest.mark.slow
 def test_a_real_server_answers_and_its_tiny_model_is_stopped(tmp_path):
     llm = {name: os.environ[f"CITYDESK_TEST_LLM_{name.upper()}"] for name in ("url", "model")}
     settings = LabelSettings(home="Leeds, UK", steps=["llm"], llm=llm)

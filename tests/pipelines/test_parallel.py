@@ -76,6 +76,7 @@ def test_an_unreachable_scheduler_is_named(free_port):
         run_jobs(add, 1, [1], ComputeSettings(scheduler=address))
 
 
+@pytest.mark.slow
 def test_dask_trains_the_same_experts_though_a_worker_is_killed(
     trained_project, tmp_path, free_port, start, until
 ):

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pandas as pd
@@ -54,7 +55,8 @@ def test_a_comparison_counts_only_clicks_that_neither_was_fitted_on(trained_proj
     best, trending = (load_bundle(project.bundles / name) for name in ("best", "trending"))
 
     def against(fitted_until):
-        trending.about = trending.about.model_copy(update={"fitted_until": fitted_until})
+        about = trending.about.model_copy(update={"fitted_until": fitted_until})
+        trending.state.rankers[trending.default] = replace(trending.ranker(), about=about)
         return compare(*data, span, best, trending, 1000, 0)
 
     whole = against(span[0])

@@ -66,6 +66,7 @@ def test_a_password_in_the_feeds_address_is_not_published(own_project):
     assert logged["data.articles"] == "http://127.0.0.1/rss"
 
 
+@pytest.mark.slow
 def test_a_moved_project_loads_at_once_and_is_repaired_without_training(own_project):
     assert load().reader_ids
     with registry_of(own_project).bundle("1") as folder:
@@ -84,6 +85,7 @@ def test_a_moved_project_loads_at_once_and_is_repaired_without_training(own_proj
     assert re.findall(r"Running stage '(\w+)'", again.stdout) == ["fingerprint"]
 
 
+@pytest.mark.slow
 def test_a_project_without_mlruns_git_or_lock_gets_its_champion_back(own_project):
     before = load().recommend(history=["a170"])
     shutil.rmtree(own_project.mlruns)
@@ -100,6 +102,7 @@ def test_a_project_without_mlruns_git_or_lock_gets_its_champion_back(own_project
     )
 
 
+@pytest.mark.slow
 def test_an_experiment_then_promotion_and_rollback_by_hand(own_project):
     registry, written = registry_of(own_project), own_project.params_file.read_text()
     result = citydesk("run", *settings("fusion.gated.epochs=3"), cwd=own_project.root)
@@ -125,7 +128,7 @@ def test_an_experiment_then_promotion_and_rollback_by_hand(own_project):
     ("change", "said"),
     [
         (lambda text: text[:100], "is damaged"),
-        (lambda text: text.replace('"format": 1', '"format": 99'), "newer citydesk"),
+        (lambda text: re.sub(r'"format": \d+', '"format": 99', text), "newer citydesk"),
     ],
 )
 def test_a_version_that_does_not_load_is_not_promoted(own_project, change, said):

@@ -23,6 +23,7 @@ def answers(port):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Install chromium.")
+@pytest.mark.slow
 def test_the_ui_shows_the_experts_the_fusions_and_the_champion(
     own_project, free_port, start, until, gone
 ):

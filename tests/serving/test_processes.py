@@ -189,6 +189,7 @@ def test_it_follows_what_another_machine_writes(server):
         eventually(lambda: not site.offers(article))
 
 
+@pytest.mark.slow
 def test_two_workers_share_their_writes_and_their_metrics(trained_project, tmp_path):
     server = Server(served_copy(trained_project, tmp_path / "project"), workers=2)
     server.variables["TMPDIR"] = str(tmp_path)

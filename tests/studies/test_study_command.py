@@ -11,6 +11,7 @@ def runs(project):
         return [name for (name,) in store.execute("select name from runs")]
 
 
+@pytest.mark.slow
 def test_the_locality_study_is_cached_and_tracked(trained_project, tmp_path):
     project = copy_project(trained_project, tmp_path / "newsroom")
     assert not (project / "reports/study-locality.csv").exists()
