@@ -1,5 +1,8 @@
 """Train, track and serve recommenders for local news."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +15,19 @@ if TYPE_CHECKING:
 __all__ = ["CitydeskError", "load"]
 
 
+@contextmanager
+def _without_collector() -> Iterator[None]:
+    """Importing makes millions of objects and no garbage."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
+@_without_collector()
 def load(model: str | Path | None = None, *, ranker: str | None = None) -> "Recommender":
     """Load any MLflow model URI, or a bundle's folder. The default is the project's champion.
 
