@@ -1,5 +1,6 @@
 """The two tables that everything reads: clicks and articles."""
 
+import re
 from time import time_ns
 from unicodedata import normalize
 
@@ -13,6 +14,11 @@ CLICK_COLUMNS = ("reader_id", "article_id", "time")
 TEXT_COLUMNS = ("category", "subcategory", "locality", "title", "subtitle", "body", "url")
 ARTICLE_COLUMNS = ("article_id", *TEXT_COLUMNS, "published_at")
 LOCALITIES = ("", "local", "nonlocal")
+_UNPUBLISHED = re.compile(
+    "(?:auto-)?draft|pending|private|future|scheduled|trash(?:ed)?|inherit|unpublished|deleted",
+    re.IGNORECASE,
+)
+_WEB_ADDRESS = re.compile(r"https?://[^\s/\x00-\x1f][^\x00-\x1f]*", re.IGNORECASE)
 
 # Below the tables, a time is a count of microseconds since 1970, in UTC.
 SECOND = 1_000_000
@@ -101,13 +107,24 @@ def locality_of(label: str) -> str:
     return plain
 
 
+def is_unpublished(status: str) -> bool:
+    return bool(_UNPUBLISHED.fullmatch(status.strip()))
+
+
+def web_address(text: str) -> str:
+    """An absolute http or https address as it is. Anything else, such as javascript:, is empty."""
+    return text.strip() if _WEB_ADDRESS.fullmatch(text.strip()) else ""
+
+
 def complete_articles(articles: pd.DataFrame) -> pd.DataFrame:
     """Every article column, in its type: text is never missing, only empty. Others are kept."""
     require_columns(articles, ("article_id",), "articles")
     table = articles.reset_index(drop=True)
-    for column in ("article_id", *TEXT_COLUMNS):
+    # `addresses` holds a story's earlier URLs, a line each.
+    for column in ("article_id", *TEXT_COLUMNS, "image", "addresses"):
         table[column] = text_column(table[column]) if column in table else ""
     table["locality"] = table["locality"].map(locality_of).astype("str")
+    table["paywalled"] = pd.Series(table.get("paywalled"), table.index).astype("boolean")
     published = table.get("published_at")
     table["published_at"] = timestamps(
         np.full(len(table), NEVER) if published is None else microseconds(published)

@@ -98,4 +98,4 @@ def all_articles(
         return rest
     rest["category"] = spelled_as(rest["category"], source.published["category"].unique())
     articles = pd.concat([source.published, rest], ignore_index=True)
-    return articles.fillna(dict.fromkeys(articles.columns.drop("published_at"), ""))
+    return articles.fillna(dict.fromkeys(articles.columns.drop(["published_at", "paywalled"]), ""))
