@@ -2,7 +2,8 @@ import random
 
 import pytest
 
-from citydesk.data.urls import ArticleIndex, canonical_url
+from citydesk.data.article_index import ArticleIndex
+from citydesk.data.urls import canonical_url
 from citydesk.ingest.pages import describe, find_sections
 
 PAGE = "x.no/news/brann-på-møllen"

@@ -4,8 +4,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from citydesk.data.article_index import ArticleIndex
 from citydesk.data.catalogue import Catalogue
-from citydesk.data.urls import ArticleIndex, is_url
+from citydesk.data.urls import is_url
 
 # An index takes a while to build, so all who look into one catalogue share it, with its revision.
 _INDEXES: WeakKeyDictionary[Catalogue, tuple[ArticleIndex, int]] = WeakKeyDictionary()

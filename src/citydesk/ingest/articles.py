@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from citydesk.data.tables import ARTICLE_COLUMNS, complete_articles
-from citydesk.data.urls import plain_id
+from citydesk.data.urls import distinct_ids
 from citydesk.errors import CitydeskError
 from citydesk.ingest import feeds, web, wordpress
 from citydesk.ingest.article_tables import read_table, with_publication_times
@@ -127,7 +127,7 @@ def _clean_articles(
     rows: pd.DataFrame, summary: ArticleSummary, archive: Path | None
 ) -> ArticleList:
     names = rows["article_id"].where(rows["article_id"] != "", rows["url"])
-    rows["article_id"] = names.map(plain_id).astype("str")
+    rows["article_id"] = pd.array(distinct_ids(names.tolist()), dtype="str")
     rows["url"] = rows["url"].where((rows["url"] != "") | (names == rows["article_id"]), names)
 
     def drop(flags: pd.Series, reason: str) -> pd.DataFrame:

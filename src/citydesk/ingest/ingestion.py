@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from citydesk.data.urls import is_url
 from citydesk.errors import CitydeskError
 from citydesk.ingest import ebnerd, feeds
 from citydesk.ingest.articles import ArticleList, load_articles
@@ -52,6 +53,11 @@ def _ingest_files(settings: SourceSettings, root: Path, keep_feed: bool) -> Inge
     views, metadata = log.read(), log.article_metadata()
     views = resolve_article_ids(views, metadata, source, settings, summary)
     clicks = _finish(clean(views, summary), source, summary)
+    if source:
+        summary.clicks_add = "pages" if source.archive else "nothing"
+    else:
+        by_url = clicks["article_id"].map(is_url).astype(bool).mean() > 0.5
+        summary.clicks_add = "pages" if by_url else "ids"
     articles = all_articles(clicks, metadata, source, settings, summary)
     if keep_feed and newest and newest.archive:
         # Last, so that refused files leave nothing behind.

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from citydesk.data.article_index import ArticleIndex
 from citydesk.data.tables import complete_articles
-from citydesk.data.urls import ArticleIndex, canonical_url, is_url, plain_id
+from citydesk.data.urls import canonical_url, is_url, plain_id
 from citydesk.errors import CitydeskError
 from citydesk.ingest.article_tables import with_publication_times
 from citydesk.ingest.articles import ArticleList

@@ -4,11 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from statistics import median_low
+from typing import NamedTuple
 
 import pandas as pd
 
-from citydesk.data.urls import split_host
+from citydesk.data.slugs import stable_id
+from citydesk.data.urls import is_url, parse_url, split_host
 from citydesk.ingest.formats.table import name_key
+
+MIN_READERS = 3  # of a page that no source lists, before it counts as a story
 
 _LISTING = re.compile(
     r"^(?:/[^/]+)?/(?:tags?|authors?|search|wp-admin)(?:[/?]|$)"
@@ -21,6 +25,91 @@ _MONTH = r"(?:\d\d?|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _DATE = re.compile(rf"/(?:19|20)\d\d(?:[/-]{_MONTH}(?:[/-]\d\d?)?)?(?=/)", re.IGNORECASE)
 _SHORT_NAME = re.compile(r"/(?:[a-z]+[-_]|[a-z]+(?=\d))?(?:[a-z]+|\d{1,3})")
 _EXTENSION = re.compile(r"\.(?:s?html?|ghtml|php|aspx?|ece|cms)$")
+_FILE = re.compile(r"\.(?:jpe?g|png|gif|webp|svg|ico|pdf|css|js|json|xml|txt|zip|mp[34])$")
+# A whole folder or a short name, so that a headline may hold these words.
+_PRIVATE = re.compile(
+    r"/(?:(?:my|user)[-_]?)?(?:accounts?|profile|settings|preferences|subscriptions?)(?:[/?]|$)"
+    r"|/(?:(?:log|sign)[-_]?(?:in|out|up|on)|register|o?auth|sso|admin|checkout|cart|basket|token"
+    r"|subscribe|preview|magic[-_]?link|opt[-_]?out|wp-(?:content|json|includes)|404|not-found"
+    r"|(?:e?mail[-_])?(?:verify|confirm|activate|reset)(?:[-_](?:e?mail|account|subscription))?"
+    r")(?:[/?.]|$)"
+    r"|/(?:[a-z]+[-_]){0,2}[a-z]*(?:unsub(?:scribe)?|passw(?:or)?d)[a-z]*(?:[-_]\w+)?(?:[/?.]|$)"
+    r"|/(?:unsubscribe|(?:reset|forgot|lost|change)[-_]password|password[-_]reset)[-_]"
+    r"|[?&](?:token|e?mail|password|unsubscribe)=|=(?:unsubscribe|(?:lost|reset)_?pass)"
+    r"|\w(?:@|%40)[\w-]+\.\w",
+    re.IGNORECASE,
+)
+
+
+class _Shape(NamedTuple):
+    is_dated: bool
+    has_words: bool
+    extension: str
+    parameters: tuple[str, ...]
+    folders: int
+    has_id: bool
+
+    def is_like(self, known: "_Shape") -> bool:
+        """A subsection more or less makes no other kind of page, nor does a number in a slug."""
+        depths = (self.folders, known.folders)
+        return (
+            self[:4] == known[:4]
+            and max(depths) - min(depths) <= (min(depths) > 0 or self.is_dated)
+            and (self.has_id == known.has_id or (self.has_id and self.has_words))
+        )
+
+
+class SiteShape:
+    """Where a site's known stories are, and what their addresses look like."""
+
+    def __init__(self, urls: Iterable[str], article_pattern: str | None = None) -> None:
+        known = [parse_url(url) for url in urls if is_url(url)]
+        self._pattern = article_pattern
+        self.hosts = {address.host for address in known} - {""}
+        self._parameters = {name for address in known for name, _ in address.query}
+        # What a feed adds to its links may be missing from a click.
+        pages = {str(form) for address in known for form in (address.page(), address.canonical())}
+        self._shapes = set(map(_shape, pages))
+
+    def page(self, url: str) -> str:
+        """The canonical form, with only the parameters that known stories have."""
+        address = parse_url(url).page()
+        query = tuple(pair for pair in address.query if pair[0] in self._parameters)
+        return str(address._replace(query=query))
+
+    def fits(self, page: str) -> bool:
+        """On the site's own host and shaped like its stories. A path alone is on the site."""
+        if not is_url(page):
+            return False
+        page = self.page(page)
+        if split_host(page)[0] not in {"", *self.hosts}:
+            return False
+        if is_private(page) or is_section(page, self._pattern):
+            return False
+        return bool(self._pattern) or any(map(_shape(page).is_like, self._shapes))
+
+
+def _shape(page: str) -> _Shape:
+    path, _, query = split_host(page)[1].partition("?")
+    parts = _parts(_DATE.sub("", path))
+    is_dated, extension = bool(_DATE.search(path)), _EXTENSION.search(path)
+    has_id = bool(stable_id(path) or (parts and not _words(parts[-1])))
+    # Under a date, one word is a headline too.
+    is_headline = any(len(_words(part)) > (not is_dated) for part in parts[-1 - has_id :])
+    return _Shape(
+        is_dated,
+        is_headline or any(letter >= "\u0e00" for letter in path),
+        extension[0] if extension else "",
+        tuple(parameter.rpartition("=")[0] for parameter in query.split("&") if parameter),
+        len(parts) - 1,
+        has_id or not (is_headline or _looks_generic(page, max_words=1)),
+    )
+
+
+def is_private(page: str) -> bool:
+    """An account, password or unsubscribe link, a file, or an address that names a reader."""
+    path = split_host(page)[1]
+    return bool(_PRIVATE.search(path) or _FILE.search(path.partition("?")[0].lower()))
 
 
 def is_section(page: str, article_pattern: str | None = None) -> bool:

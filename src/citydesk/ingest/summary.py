@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Self
+from typing import Literal, Self
 
 import pandas as pd
 from pydantic import BaseModel, computed_field
@@ -86,6 +86,8 @@ class ArticleSummary(SourceSummary):
 
 
 class ClickSummary(SourceSummary):
+    # What a click that finds no article may create: a page of the site, or any bare id.
+    clicks_add: Literal["nothing", "pages", "ids"] = "nothing"
     clicks_with_article: int | None = None  # None without an article source
     article_source: ArticleSummary | None = None
 

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from citydesk.data.article_index import ArticleIndex
 from citydesk.data.tables import complete_articles, factorize_text, timestamps
-from citydesk.data.urls import ArticleIndex, is_url, plain_id
+from citydesk.data.urls import is_url, plain_id
 from citydesk.errors import CitydeskError
 from citydesk.ingest.pages import articles_at
 from citydesk.project.folder import Project
