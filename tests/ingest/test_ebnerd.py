@@ -44,6 +44,7 @@ def download(tmp_path):
         "category_str": ["krimi", "sport", "sport"],
         "subcategory": pa.array([[], [196, 271], None], pa.large_list(pa.int16())),
         "topics": [["Ulykke", "Brand"], [], []],
+        "premium": [True, False, None],
         "total_pageviews": [10.0, 20.0, None],
     }
     pq.write_table(pa.table(articles), folder / "articles.parquet")
@@ -68,6 +69,7 @@ def test_each_click_counts_once_and_nothing_leaks(name, download):
         ["sport", "196", "", ""],
         ["sport", "", "", ""],
     ]
+    assert articles["paywalled"].tolist() == [True, False, pd.NA]
     assert not any(column.startswith("total") for column in articles)
 
 

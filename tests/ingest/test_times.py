@@ -30,6 +30,10 @@ SPELLINGS = [
     "14-Mar-26 21:30",
     "Sat, 14 Mar 2026 17:30:00 EDT",
     "Sat Mar 14 21:30:00 UTC 2026",
+    "Sun, 15 Mar 2026 08:30:00 AEDT",
+    "14 Mar 2026 18:00 NST",
+    "March 14, 2026 5:30 p.m. ET",
+    "2026-03-14 22:30:00 Europe/Oslo",
     "Sat Mar 14 2026 22:30:00 GMT+0100 (Central European Standard Time)",
     "14/Mar/2026:21:30:00 +0000",
     "20260314T213000Z",
@@ -112,6 +116,29 @@ def test_what_is_assumed_is_said():
     assert times == [pd.Timestamp("2026-10-25T00:30Z")]
     assert "hour that came twice" in notes[0]
     assert "data.timezone" in parse(["2026-10-25 02:30"])[1][0]
+
+
+@pytest.mark.parametrize(
+    ("text", "timezone"),
+    [
+        ("15 Mar 2026 03:00 IST", "Asia/Kolkata"),
+        ("14 Mar 2026 23:30 IST", "Asia/Jerusalem"),
+        ("15 Mar 2026 05:30 CST", "Asia/Shanghai"),
+        ("14 Mar 2026 15:30 CST", "America/Chicago"),
+        ("15 Mar 2026 03:30 BST", "Asia/Dhaka"),
+        ("15 Mar 2026 00:30 AST", "Asia/Riyadh"),
+    ],
+)
+def test_the_newsrooms_zone_settles_a_name_that_zones_share(text, timezone):
+    assert parse([text], timezone=timezone)[0] == [MOMENT]
+
+
+def test_a_name_that_zones_share_is_never_guessed_in_silence(read):
+    with pytest.raises(CitydeskError, match=r"(?s)line 2: IST.*data\.timezone"):
+        read("user,item,ts\nr,a,14 Mar 2026 12:00 IST\n", timezone="Europe/Oslo")
+    summary = read("user,item,ts\nr,a,14 Mar 2026 15:30 CST\n").summary
+    assert summary.first == MOMENT
+    assert "read as the North American one" in str(summary)
 
 
 def test_the_hour_that_was_skipped():

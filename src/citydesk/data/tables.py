@@ -15,7 +15,8 @@ TEXT_COLUMNS = ("category", "subcategory", "locality", "title", "subtitle", "bod
 ARTICLE_COLUMNS = ("article_id", *TEXT_COLUMNS, "published_at")
 LOCALITIES = ("", "local", "nonlocal")
 _UNPUBLISHED = re.compile(
-    "(?:auto-)?draft|pending|private|future|scheduled|trash(?:ed)?|inherit|unpublished|deleted",
+    "(?:auto-)?draft|pending|private|future|scheduled|trash(?:ed)?|inherit|unpublished|deleted"
+    "|(?:password[ _-]?)?protected|password",
     re.IGNORECASE,
 )
 _WEB_ADDRESS = re.compile(r"https?://[^\s/\x00-\x1f][^\x00-\x1f]*", re.IGNORECASE)

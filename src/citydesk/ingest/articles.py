@@ -5,20 +5,20 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from citydesk.data.tables import ARTICLE_COLUMNS, complete_articles
+from citydesk.data.tables import ARTICLE_COLUMNS, complete_articles, is_unpublished
 from citydesk.data.urls import distinct_ids
 from citydesk.errors import CitydeskError
 from citydesk.ingest import feeds, web, wordpress
 from citydesk.ingest.article_tables import read_table, with_publication_times
 from citydesk.ingest.formats.detection import is_markup
 from citydesk.ingest.formats.table import Origin, explain_read_errors, open_bytes
+from citydesk.ingest.links import has_other_scheme
 from citydesk.ingest.paths import find_files, is_address
 from citydesk.ingest.settings import SourceSettings
 from citydesk.ingest.summary import ArticleSummary
 
 _DEFAULTS = SourceSettings()
 _HERE = Path()
-_UNPUBLISHED = "(?:auto-)?draft|pending|private|future|scheduled|trash|inherit|unpublished|deleted"
 
 
 class ArticleList(NamedTuple):
@@ -32,9 +32,10 @@ class ArticleList(NamedTuple):
         if not self.archive:
             return self
         articles = feeds.merge_with_archive(self.published, self.archive)
+        articles = articles[~articles["article_id"].isin(self.unpublished["article_id"])]
         self.summary.articles = len(articles)
         self.summary.span(articles["published_at"])
-        return self._replace(published=articles)
+        return self._replace(published=articles.reset_index(drop=True))
 
 
 def read_articles(
@@ -55,7 +56,7 @@ def poll_articles(
     if root and found.archive:
         feeds.update_archive(found.published, found.archive)
     articles = found.published
-    filled = (articles.notna() & (articles != "")).any()
+    filled = (articles.notna() & (articles.astype("str") != "")).any()
     return articles.loc[:, filled | articles.columns.isin(["article_id", "url"])]
 
 
@@ -68,10 +69,12 @@ def load_articles(
     else:
         parts = [_read_file(file, settings, summary) for file in find_files(source, root)]
     rows = pd.concat(parts, ignore_index=True)
-    text = dict.fromkeys([*ARTICLE_COLUMNS, "tags", "status", *rows.columns])
-    del text["published_at"]
-    rows = rows.reindex(columns=[*text, "published_at"])
-    rows[list(text)] = rows[list(text)].astype("str").fillna("")
+    typed = ["published_at", "paywalled"]
+    names = dict.fromkeys([*ARTICLE_COLUMNS, "tags", "status", *rows.columns])
+    text = [name for name in names if name not in typed]
+    rows = rows.reindex(columns=[*text, *typed])
+    rows[text] = rows[text].astype("str").fillna("")
+    rows["url"] = rows["url"].mask(rows["url"].map(has_other_scheme).astype(bool), "")
     is_feed = summary.format.startswith(("RSS", "Atom"))
     return _clean_articles(rows, summary, feeds.archive_path(source, root) if is_feed else None)
 
@@ -84,7 +87,7 @@ def _read_file(path: Path, settings: SourceSettings, summary: ArticleSummary) ->
             content = stream.read(web.MAX_FEED_BYTES + 1)
     if len(content) > web.MAX_FEED_BYTES:
         raise web.too_big_error(path.name)
-    return _parse_dates(feeds.parse_feed(content, path.name, summary), path, settings, summary)
+    return feeds.parse_feed(content, path.name, settings, summary)
 
 
 def _read_address(
@@ -97,8 +100,8 @@ def _read_address(
             # A WordPress feed links to the API too, but then the feed is what was asked for.
             if not (wordpress.is_api(api) and "html" in response.headers.get("Content-Type", "")):
                 name, base = web.redact_url(address), web.redact_url(response.url)
-                rows = feeds.parse_feed(content, name, summary, base)
-                return _parse_dates(rows, Path("the feed"), settings, summary)
+                charset = response.charset_encoding
+                return feeds.parse_feed(content, name, settings, summary, base, charset)
             address = api
         summary.add_file("WordPress", {})
         rows = wordpress.read_posts(client, address, newest_only)
@@ -108,7 +111,7 @@ def _read_address(
 def _parse_dates(
     rows: pd.DataFrame, path: Path, settings: SourceSettings, summary: ArticleSummary
 ) -> pd.DataFrame:
-    """One odd date in a feed is nothing that the user can correct, so it is only noted."""
+    """WordPress gives UTC. One odd date is nothing that the user can correct, so it is noted."""
     lenient = settings.model_copy(update={"skip_unreadable_times": True, "timezone": "UTC"})
     return with_publication_times(rows, Origin(path), lenient, summary)
 
@@ -137,7 +140,7 @@ def _clean_articles(
 
     rows = drop(rows["article_id"] == "", "no id or URL")
     rows = drop(rows.duplicated("article_id", keep="last"), "listed again later")
-    is_hidden = rows["status"].str.fullmatch(_UNPUBLISHED, case=False)
+    is_hidden = rows["status"].map(is_unpublished).astype(bool)
     unpublished = rows.loc[is_hidden, ["article_id", "url"]]
     published = complete_articles(drop(is_hidden, "not published").drop(columns="status"))
     _unify_spellings(published)

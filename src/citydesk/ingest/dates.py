@@ -1,10 +1,10 @@
-"""Dates and zones as people write them. A column has few distinct ones, so plain Python does."""
+"""Dates as people write them. A column has few distinct ones, so plain Python does."""
 
 import re
 from collections.abc import Callable
 from datetime import date
 
-from citydesk.data.tables import DAY, HOUR, MINUTE, NEVER
+from citydesk.data.tables import DAY, NEVER
 
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
@@ -16,15 +16,10 @@ _MONTHS = {
 }
 _FILLER = re.compile(
     r"\b(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|at|of)\b|(?<=\d)(?:st|nd|rd|th)\b"
+    r"|^[^\W\d]+\.?,(?= ?\d\d? [a-z])"  # a weekday in any language
 )
 _YEAR_FIRST = re.compile(r"(\d{4})\D{1,2}(\d\d?)\D{1,2}(\d\d?)\D?|(\d{4})(\d\d)(\d\d)")
 _YEAR_LAST = re.compile(r"(\d\d?)[/.-] ?(\d\d?)(?:[/.-] ?(\d{4})|[/.](\d\d))\.?")
-_OFFSET = re.compile(r"(?:utc|gmt)? ?([+-])(\d\d?)(?::?([0-5]\d))?(?: ?[(\[].*| [a-z]+)?")
-_ZONE_HOURS = {
-    **dict.fromkeys(("z", "ut", "utc", "gmt", "wet"), 0),
-    **{"west": 1, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3},
-    **{"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7},
-}
 
 
 def parse_date(text: str, day_first: Callable[[str], bool]) -> int:
@@ -61,13 +56,3 @@ def shows_day_first(text: str) -> bool | None:
     if not match or (int(match[1]) > 12) == (int(match[2]) > 12):
         return None
     return int(match[1]) > 12
-
-
-def parse_offset(text: str) -> int:
-    """How far a zone in lower case is ahead of UTC, or NEVER. No zone is 0."""
-    if not text or text in _ZONE_HOURS:
-        return _ZONE_HOURS.get(text, 0) * HOUR
-    match = _OFFSET.fullmatch(text)
-    if not match or int(match[2]) > 14:
-        return NEVER
-    return int(f"{match[1]}1") * (int(match[2]) * HOUR + int(match[3] or 0) * MINUTE)

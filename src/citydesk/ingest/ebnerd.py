@@ -28,6 +28,7 @@ _ARTICLE_COLUMNS = {
     "url": "url",
     "tags": "topics",
     "published_at": "published_time",
+    "paywalled": "premium",
 }
 _NEEDED = ("article_id", "category_str", "published_time")
 _HISTORY_COLUMNS = {
@@ -42,7 +43,10 @@ def read_articles(path: Path) -> ArticleList:
     with explain_read_errors(path, "utf-8", setting=None):
         table = _open(path, _NEEDED)
         columns = {ours: name for ours, name in _ARTICLE_COLUMNS.items() if name in table.columns}
-        articles = complete_articles(table.read(list(columns.values())).set_axis(columns, axis=1))
+        cells = table.read(list(columns.values())).set_axis(columns, axis=1)
+    if "paywalled" in cells:
+        cells["paywalled"] = cells["paywalled"].map({"true": True, "false": False})
+    articles = complete_articles(cells)
     articles["subcategory"] = articles["subcategory"].str.replace(r"\|.*", "", regex=True)
     summary = ArticleSummary(format="EB-NeRD", files=1, columns=columns)
     return ArticleList(articles, articles[:0], summary.count(articles))

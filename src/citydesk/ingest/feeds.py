@@ -3,68 +3,54 @@
 import hashlib
 import io
 from pathlib import Path
-from typing import Any
-from urllib.parse import urljoin
 
 import feedparser
 import pandas as pd
 from filelock import FileLock
 
-from citydesk.data.urls import wordpress_id
+from citydesk.data.tables import complete_articles
 from citydesk.errors import CitydeskError
 from citydesk.files import write_atomically
-from citydesk.ingest.markup import plain_text
+from citydesk.ingest.article_tables import with_publication_times
+from citydesk.ingest.feed_entries import feed_articles, separate_extensions
+from citydesk.ingest.formats.table import Origin
+from citydesk.ingest.formats.xml_text import xml_text
+from citydesk.ingest.settings import SourceSettings
 from citydesk.ingest.summary import ArticleSummary
 
 ARCHIVE_FOLDER = "feeds"
 ARCHIVE_VERSION = 1
 
 
-def parse_feed(content: bytes, name: str, summary: ArticleSummary, base: str = "") -> pd.DataFrame:
-    """`base` is the feed's address, which completes relative links."""
+def parse_feed(
+    content: bytes,
+    name: str,
+    settings: SourceSettings,
+    summary: ArticleSummary,
+    base: str = "",
+    charset: str | None = None,
+) -> pd.DataFrame:
+    """`base` is the feed's address, which completes relative links. `charset` is its server's."""
+    encodings = [settings.article_encoding] * (settings.article_encoding != "utf-8")
+    text = separate_extensions(xml_text(content, name, [*encodings, *filter(None, [charset])]))
     # Given bytes, feedparser would try them as a file name. We strip the markup ourselves.
-    feed = feedparser.parse(io.BytesIO(content), sanitize_html=False, resolve_relative_uris=False)
+    document = io.BytesIO(text.encode(errors="replace"))
+    try:
+        feed = feedparser.parse(document, sanitize_html=False, resolve_relative_uris=False)
+    except (ValueError, OverflowError) as error:  # such as a reference to no character
+        raise CitydeskError(f"{name} cannot be read ({error}). Mend the feed.") from None
     if not feed.get("version"):
         raise CitydeskError(
             f"{name} is not an RSS or Atom feed. "
             "Give the feed, often at /feed, or a WordPress site's /wp-json address."
         )
-    fault = feed.get("bozo_exception")
-    if isinstance(fault, feedparser.CharacterEncodingOverride):
-        raise CitydeskError(f"{name} is not in the encoding that it declares. Save it as UTF-8.")
-    if fault:
+    if fault := feed.get("bozo_exception"):
         summary.note([f"{name} is not well-formed, so articles may be missing ({fault})."])
     summary.add_file("Atom" if feed.version.startswith("atom") else "RSS", {})
-    return pd.DataFrame([_article(entry, base) for entry in feed.entries])
-
-
-def _article(entry: Any, base: str) -> dict[str, str]:
-    terms = [plain_text(tag.get("label") or tag.get("term") or "") for tag in entry.get("tags", [])]
-    # WordPress's export file is RSS too, with drafts, pages and images among the posts.
-    is_post = entry.get("wp_post_type", "post") == "post"
-    guid = entry.get("id", "")
-    link = entry.get("feedburner_origlink") or entry.get("link", "")
-    date = "published" if "published" in entry else "updated"
-    parsed = dict.get(entry, f"{date}_parsed")
-    return {
-        "article_id": entry.get("wp_post_id") or wordpress_id(guid) or guid,
-        "url": urljoin(base, link) if link.startswith("/") and not link.startswith("//") else link,
-        "title": _text(entry.get("title_detail")),
-        "subtitle": _text(entry.get("summary_detail")),
-        "body": _text(next(iter(entry.get("content", [])), None)),
-        "category": next(iter(terms), ""),
-        "tags": "|".join(filter(None, terms)),
-        "published_at": "{:04}-{:02}-{:02}T{:02}:{:02}:{:02}Z".format(*parsed)
-        if parsed
-        else dict.get(entry, date, ""),
-        "status": entry.get("wp_status", "") if is_post else "unpublished",
-    }
-
-
-def _text(detail: Any) -> str:
-    if not detail:
-        return ""
-    return plain_text(detail.value) if "html" in detail.type else detail.value
+    rows = pd.DataFrame(feed_articles(feed.entries, base or feed.feed.get("link", "")))
+    # One odd date in a feed is nothing that the user can correct, so it is only noted.
+    lenient = settings.model_copy(update={"skip_unreadable_times": True})
+    return with_publication_times(rows, Origin(Path("the feed")), lenient, summary)
 
 
 def merge_with_archive(articles: pd.DataFrame, path: Path) -> pd.DataFrame:
@@ -97,4 +83,4 @@ def _read_archive(path: Path) -> pd.DataFrame:
             f"{path}, the feed's earlier articles, is damaged or from a newer citydesk. "
             "Restore it, upgrade, or delete it to start again."
         )
-    return archive
+    return complete_articles(archive)  # older ones have fewer columns

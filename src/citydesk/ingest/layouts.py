@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from citydesk.errors import CitydeskError
+from citydesk.ingest.access import PAYWALL_NAMES, TIER_NAMES
 from citydesk.ingest.formats.table import SourceTable, name_key, plain_name, shorten
 
 # Beside these, a role is an article's column or else a context column.
@@ -133,7 +134,20 @@ ARTICLE_TABLE = {
     "locality": ("locality",),
     "locality_source": ("locality_source",),
     "tags": ("tags", "keywords", "topics"),
-    "status": ("status", "post_status"),
+    "status": ("status", "post_status", "visibility"),
+    "post_type": ("post_type",),
+    "password": _names(
+        "password post_password content.protected excerpt.protected protected is_protected "
+        "password_protected has_password"
+    ),
+    "image": _names(
+        "image image_url image.url image.src image_link featured_image featured_image_url "
+        "feature_image lead_image main_image cover_image hero_image top_image og_image "
+        "_embedded.wp:featuredmedia jetpack_featured_media_url featured_media_src_url "
+        "yoast_head_json.og_image thumbnail thumbnail_url photo photo_url picture picture_url "
+        "img img_url images"
+    ),
+    "paywalled": (*PAYWALL_NAMES, *TIER_NAMES),
     "published_at": _names(
         "published_at published published_time published_date publish_date publish_time "
         "publication_date date_published pub_date date_gmt post_date_gmt post_date date created_at"

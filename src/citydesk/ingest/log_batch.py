@@ -20,12 +20,19 @@ from citydesk.ingest.formats.table import (
     text_array,
 )
 from citydesk.ingest.layouts import ARTICLE_ROLES, Layout, name_keys
+from citydesk.ingest.markup import plain_if_html
 from citydesk.ingest.summary import ClickSummary
 
 MAX_CLICK_FIELD_LENGTH = 10_000
 
 _NULLS = pa.array(["NULL", "null", "\\N", "(not set)"])
 _REASONS = {"event": "not a page view", "parameter": "another parameter of a page view"}
+
+
+def _without_markup(text: pa.Array) -> pa.Array:
+    may_be_html = pc.match_substring_regex(text, "[<&]")
+    plain = map(plain_if_html, text.filter(may_be_html).to_pylist())
+    return pc.replace_with_mask(text, may_be_html, pa.array(plain, pa.string()))
 
 
 class LogBatch:
@@ -104,6 +111,8 @@ class LogBatch:
             article = self.column("article_id")
             codes, rows = np.unique(article.codes, return_index=True)
             metadata = {r: self._text(self._batch[self._columns(r)[0]].take(rows)) for r in roles}
+            for role in {"title", "category", "subcategory"}.intersection(roles):
+                metadata[role] = _without_markup(metadata[role])
             yield pa.table({"article_id": article.names.take(codes), **metadata})
 
     def _columns(self, role: str) -> tuple[str, ...]:

@@ -22,6 +22,9 @@ ArticleColumn = Literal[
     "published_at",
     "tags",
     "status",
+    "password",
+    "image",
+    "paywalled",
 ]
 
 

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from citydesk.data.tables import DAY, HOUR, MINUTE, NEVER, SECOND
 from citydesk.errors import CitydeskError
-from citydesk.ingest.dates import parse_date, parse_offset, shows_day_first
+from citydesk.ingest import zone_names
+from citydesk.ingest.dates import parse_date, shows_day_first
 from citydesk.ingest.formats.table import Origin, shorten, text_array
 from citydesk.ingest.settings import SourceSettings
 
@@ -29,7 +30,7 @@ _COMPACT = {
     r"^((?:19|20)\d{6})[t _]?(\d\d)(\d\d)(z|[+-]\d+)?$": r"\1 \2:\3\4",
 }
 _WRITTEN = (
-    r"^(?P<date>.*?)(?:(?: at |[t ,:_]+)(?P<hour>\d\d?)[:.h](?P<minute>[0-5]\d)"
+    r"^(?P<date>.*?)(?:(?: at | - |[t ,:_]+)(?P<hour>\d\d?)[:.h](?P<minute>[0-5]\d)"
     r"(?:[:.](?P<second>[0-5]\d|60)(?:[.,](?P<fraction>\d{1,6})\d*)?)?"
     r"(?: ?(?P<half>[ap])\.?m\.?)?(?: ?(?P<zone>[a-z+-].*?))?(?P<year> \d{4})?)?$"
 )
@@ -48,6 +49,7 @@ class TimeParser:
     ) -> None:
         self._skip_unreadable = settings.skip_unreadable_times
         self._is_day_first = None if settings.dates is None else settings.dates == "day_first"
+        self._timezone = settings.timezone
         self._all_times = all_times
         self.notes: list[str] = []
 
@@ -100,15 +102,38 @@ class TimeParser:
         parts = _split(text)
         dates = pc.binary_join_element_wise(parts.field("date"), parts.field("year"), "")
         days = _map_distinct(dates, lambda date: parse_date(date, self._day_first))
-        offsets = _map_distinct(parts.field("zone"), parse_offset)
         hour, minute, second = (_number(parts.field(p)) for p in ("hour", "minute", "second"))
         halves = _map_distinct(parts.field("half"), {"": -1, "a": 0, "p": 12}.__getitem__)
-        valid = (days != NEVER) & (offsets != NEVER) & (hour <= np.where(halves < 0, 24, 12))
+        valid = (days != NEVER) & (hour <= np.where(halves < 0, 24, 12))
         hour = np.where(halves < 0, hour, hour % 12 + halves)
         fraction = _number(pc.utf8_rpad(parts.field("fraction"), 6, "0"))
-        values = days + hour * HOUR + minute * MINUTE + second * SECOND + fraction - offsets
+        wall = days + hour * HOUR + minute * MINUTE + second * SECOND + fraction
+        offsets = self._offsets(parts.field("zone"), np.where(valid, wall, 0))
         is_naive = np.asarray(pc.equal(parts.field("zone"), ""))
-        return ParsedTimes(np.where(valid, values, UNREADABLE), is_naive)
+        valid &= offsets != NEVER
+        return ParsedTimes(np.where(valid, wall - offsets, UNREADABLE), is_naive)
+
+    def _offsets(self, zones: pa.Array, wall: NDArray[np.int64]) -> NDArray[np.int64]:
+        offsets = _map_distinct(zones, lambda zone: zone_names.parse_offset(zone, self._timezone))
+        for zone in zones.unique().to_pylist():
+            if place := zone_names.place_named(zone):
+                rows = np.asarray(pc.equal(zones, zone))
+                offsets[rows] = wall[rows] - zone_names.localize(wall[rows], place, summer=True)
+            elif zone in zone_names.SHARED_NAMES:
+                self._check_shared_name(zone)
+        return offsets
+
+    def _check_shared_name(self, zone: str) -> None:
+        if zone_names.home_offset(zone, self._timezone) is not None:
+            return
+        problem = f"{zone.upper()} is the name of several time zones"
+        remedy = "Set data.timezone to the one that is meant, or write times with their offset."
+        if meaning := zone_names.USUAL_MEANINGS.get(zone):
+            self.notes.append(f"{problem}, and was read as the {meaning} one. {remedy}")
+        elif self._skip_unreadable:
+            self.notes.append(f"{problem}, so such times were not read. {remedy}")
+        else:
+            raise CitydeskError(f"{self._origin.locate(zone.upper())}: {problem}.\n{remedy}")
 
     def _day_first(self, example: str) -> bool:
         if self._is_day_first is None:

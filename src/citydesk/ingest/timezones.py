@@ -1,11 +1,11 @@
 """From the time on a newsroom's clock to UTC, through the hours when clocks change."""
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from citydesk.data.tables import DAY, HOUR, MINUTE, NEVER
+from citydesk.data.tables import DAY, MINUTE, NEVER
 from citydesk.ingest.times import ParsedTimes
+from citydesk.ingest.zone_names import localize
 
 
 def to_utc(times: ParsedTimes, zone: str | None) -> tuple[NDArray[np.int64], list[str]]:
@@ -18,7 +18,7 @@ def to_utc(times: ParsedTimes, zone: str | None) -> tuple[NDArray[np.int64], lis
             "Times with no zone were read as UTC. If they are local, set data.timezone."
         ]
     wall = times.values[local]
-    first, second = (_localize(wall, zone, summer) for summer in (True, False))
+    first, second = (localize(wall, zone, summer) for summer in (True, False))
     first, second = np.minimum(first, second), np.maximum(first, second)
     notes = []
     twice = np.flatnonzero(first != second)
@@ -36,14 +36,6 @@ def to_utc(times: ParsedTimes, zone: str | None) -> tuple[NDArray[np.int64], lis
     values = times.values.copy()
     values[local] = first
     return values, notes
-
-
-def _localize(wall: NDArray[np.int64], zone: str, summer: bool) -> NDArray[np.int64]:
-    """A time in the hour that was skipped comes from a clock that had not been moved yet."""
-    moments = pd.DatetimeIndex(wall.view("datetime64[us]")).tz_localize(
-        zone, ambiguous=np.full(len(wall), summer), nonexistent=pd.Timedelta(HOUR, "us")
-    )
-    return moments.to_numpy("datetime64[us]").view(np.int64)
 
 
 def _second_pass(wall: NDArray[np.int64]) -> NDArray[np.bool_] | None:
