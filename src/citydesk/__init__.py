@@ -58,7 +58,7 @@ def load(model: str | Path | None = None, *, ranker: str | None = None) -> "Reco
     if project:
         registry = Registry.of(project, params.tracking)
         loaded.load_ranker = loaded.load_ranker or partial(loading.load_ranker, registry)
-        loaded.editorial = EditorialFile(project.editorial)
+        loaded.editorial = EditorialFile(project.editorial, project.editorial_copy)
         if project.has_store:
             from citydesk.store.live_model import honour_removals
 

@@ -1,7 +1,8 @@
+import errno
 import math
-import os
 import re
 from collections import Counter
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -152,6 +153,8 @@ def test_every_example_in_the_template_is_valid():
         (b"pins: [{article: a, until: 1800}]", "write a date"),
         (b"block: {categories: [n\xe6ring]}", "UTF-8"),
         (b"just words", "name: value"),
+        pytest.param(b"pins: " + b"[" * 900 + b"]" * 900, "more than 32 deep", id="deep"),
+        pytest.param(b"#" * 5_000_001, "more than 5,000,000 bytes", id="large"),
     ],
 )
 def test_a_broken_file_is_refused_at_the_start(tmp_path, content, message):
@@ -173,17 +176,77 @@ def test_the_file_is_followed_and_a_broken_one_changes_nothing(tmp_path):
     assert (listed(rules, 1), rules.problem) == ([2], None)
 
 
-def test_a_file_caught_in_mid_save_lifts_no_block(tmp_path, monkeypatch):
-    monkeypatch.setattr("citydesk.editorial.editorial.SAVING_SECONDS", 600)
-    path = tmp_path / "editorial.yaml"
-    path.write_text("block: {articles: [000]}")
-    rules = EditorialFile(path)
-    path.unlink()
-    assert listed(rules, 1) == [1]
-    path.touch()
-    assert listed(rules, 1) == [1]
-    os.utime(path, (0, 0))
-    assert listed(rules, 1) == [0]
+ACCIDENTS = {
+    "deleted": lambda path: path.unlink(),
+    "emptied": lambda path: path.write_bytes(b""),
+    "blank": lambda path: path.write_bytes(b"\r\n"),
+    "zeroed": lambda path: path.write_bytes(bytes(40)),
+    "cut short": lambda path: path.write_text("block: {articles: [0"),
+    "unreadable": lambda path: (path.unlink(), path.mkdir()),
+}
+
+
+@pytest.fixture
+def files(tmp_path):
+    (tmp_path / "editorial.yaml").write_text("block: {articles: [000]}")
+    return tmp_path / "editorial.yaml", tmp_path / "state/editorial.yaml"
+
+
+@pytest.mark.parametrize("accident", ACCIDENTS)
+def test_no_accident_lifts_a_block_even_across_a_restart(files, accident):
+    idle, running = EditorialFile(*files), EditorialFile(*files)
+    files[0].write_text("block: {articles: [000, 001]}")
+    running.refresh()
+    ACCIDENTS[accident](files[0])
+    for rules in (running, idle, EditorialFile(*files)):
+        assert listed(rules, 1) == [2]
+        assert "previous rules stay" in rules.problem
+
+
+@pytest.mark.parametrize("nothing", ["{}", TEMPLATE], ids=["braces", "comments"])
+def test_rules_that_are_lifted_on_purpose_do_not_come_back(files, nothing):
+    running = EditorialFile(*files)
+    files[0].write_text(nothing)
+    assert listed(running, 1) == [0]
+    files[0].unlink()
+    for rules in (running, EditorialFile(*files)):
+        assert (listed(rules, 1), rules.problem) == ([0], None)
+
+
+def test_a_project_may_never_have_had_the_file(files):
+    files[0].unlink()
+    rules = EditorialFile(*files)
+    assert (listed(rules, 1), rules.problem) == ([0], None)
+
+
+def test_a_copy_that_cannot_be_saved_holds_up_no_block_and_is_saved_later(files):
+    rules = EditorialFile(*files)
+    with patch("os.fsync", side_effect=OSError(errno.ENOSPC, "No space left on device")):
+        files[0].write_text("block: {articles: [000, 001]}")
+        assert listed(rules, 1) == [2]
+        files[0].unlink()
+        assert listed(rules, 1) == [2]
+        with pytest.raises(OSError, match="No space"):
+            rules.save_copy()
+    assert list(files[1].parent.iterdir()) == [files[1]]
+    rules.save_copy()
+    assert listed(EditorialFile(*files), 1) == [2]
+
+
+def test_a_read_that_fails_once_is_tried_again(files):
+    rules = EditorialFile(*files)
+    files[0].write_text("block: {articles: [000, 001]}")
+    with patch("pathlib.Path.open", side_effect=OSError(errno.EMFILE, "Too many open files")):
+        assert listed(rules, 1) == [1]
+    assert (listed(rules, 1), rules.problem) == ([2], None)
+
+
+def test_a_damaged_copy_of_a_lost_file_stops_the_start(files):
+    EditorialFile(*files)
+    files[0].unlink()
+    files[1].write_text("block: [")
+    with pytest.raises(CitydeskError, match=r"state.editorial\.yaml, line 1"):
+        EditorialFile(*files)
 
 
 @pytest.mark.parametrize("pattern", ["/sponsør/", "/spons%C3%B8r/"])

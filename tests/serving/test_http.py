@@ -289,6 +289,20 @@ def test_python_honours_what_was_removed_over_http(site, project, log):
     assert best not in after.recommend()["article_id"].tolist()
 
 
+def test_the_service_and_python_keep_the_rules_of_a_file_that_vanished(site, project):
+    best = citydesk.load(project.bundles / "trending").recommend(k=1)["article_id"][0]
+    held = site.publish()
+    project.editorial.write_text(f"block: {{articles: [{held}, {best}]}}")
+    assert not site.offers(held)
+    project.editorial.unlink()
+    eventually(lambda: "editorial" in site.problems())
+    assert not site.offers(held)
+    assert best not in citydesk.load(project.bundles / "trending").recommend()["article_id"].array
+    project.editorial.write_text("{}")
+    eventually(lambda: "editorial" not in site.problems())
+    assert site.offers(held)
+
+
 def test_a_broken_rules_file_stops_the_start(trained_project, tmp_path, monkeypatch):
     project = served_copy(trained_project, tmp_path / "project")
     project.editorial.write_text("block: [")

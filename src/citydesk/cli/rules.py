@@ -33,7 +33,10 @@ def command(file: Path | None, questions: int) -> None:
     from citydesk.tracking.loading import load_weights
 
     project = Project.find()
-    rules = EditorialFile(file or project.editorial).rules
+    checked = EditorialFile(file or project.editorial, None if file else project.editorial_copy)
+    if checked.problem:
+        raise SystemExit(1)  # it has logged why
+    rules = checked.rules
     registry = Registry.of(project, project.params.tracking)
     model = load_weights(registry, registry.version_of(CHAMPION))
     if not project.reader_log.exists():

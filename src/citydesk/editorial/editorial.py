@@ -2,7 +2,7 @@
 
 import logging
 import math
-import time
+from contextlib import suppress
 from pathlib import Path
 
 from citydesk.data.addresses import Addresses
@@ -13,11 +13,12 @@ from citydesk.editorial.bound import BoundRules
 from citydesk.editorial.list_builder import ListBuilder, Ranked
 from citydesk.editorial.rules import ANY_CATEGORY, EditorialRules, parse_rules
 from citydesk.errors import CitydeskError
+from citydesk.files import write_atomically
 from citydesk.fusion.ranking import Ranking
 
 log = logging.getLogger(__name__)
 
-SAVING_SECONDS = 1.0
+MAX_FILE_BYTES = 5_000_000
 
 
 class Editorial:
@@ -56,13 +57,18 @@ class Editorial:
 
 
 class EditorialFile:
-    """The rules in a file, followed as it changes. No file means no rules."""
+    """The rules in a file, followed as it changes. Only a sound file replaces them.
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    `copy` keeps the last sound content, for a process that finds the file missing, empty or broken.
+    """
+
+    def __init__(self, path: Path, copy: Path | None = None) -> None:
+        self.path, self._copy = path, copy
         self.problem: str | None = None
-        self._seen = self._signature()
-        self._editorial = Editorial(parse_rules(self._content(), path.name))
+        self._editorial = Editorial(EditorialRules())
+        self._uncopied: bytes | None = None
+        self._seen: tuple[int, ...] | None = None
+        self._follow(starting=True)
 
     def arrange(
         self, catalogue: Catalogue, at: int, k: int, ranked: Ranked, capped: bool = True
@@ -75,44 +81,82 @@ class EditorialFile:
         return self._editorial.rules
 
     def refresh(self) -> None:
-        """A broken file leaves the previous rules in force, and sets `problem`."""
-        signature = self._signature()
-        if signature == self._seen:
-            return
-        try:
-            content = self._content()
-            if not content and self._being_saved():
-                return
-            self._editorial = Editorial(parse_rules(content, self.path.name))
-            self.problem = None
-        except CitydeskError as error:
-            self.problem = f"{error} The previous rules stay in force."
-            log.warning(self.problem)
-        self._seen = signature
+        """Sets `problem` while the last rules stand in for the file."""
+        if self._signature() != self._seen:
+            self._follow()
 
-    def _signature(self) -> tuple[int, ...] | None:
+    def save_copy(self) -> None:
+        """Raises an OSError for as long as the copy lags behind the rules in force."""
+        if self._copy and self._uncopied:
+            saved = self._copy.read_bytes() if self._copy.exists() else b""
+            if saved != self._uncopied and (saved or self._has_rules()):
+                self._copy.parent.mkdir(mode=0o700, exist_ok=True)
+                write_atomically(self._copy, self._uncopied)
+        self._uncopied = None
+
+    def _follow(self, starting: bool = False) -> None:
+        try:
+            problem = self._read_file()
+        except CitydeskError as error:
+            problem = str(error)
+            if not self._fall_back(starting) and starting:
+                raise
+        else:
+            if problem and not self._fall_back(starting):
+                problem = None  # there were no rules to lose
+        problem = problem and f"{problem} The previous rules stay in force."
+        if problem and problem != self.problem:
+            log.warning(problem)
+        self.problem = problem
+
+    def _read_file(self) -> str | None:
+        """Puts the file's rules in force, or says why it has none."""
+        signature, content = self._signature(), _read(self.path)
+        self._seen = signature  # not after a failed read, which may pass by itself
+        if not content.strip():
+            return (
+                f"{self.path.name} is missing or empty. Restore it from {self._copy}, "
+                "or write {} in it to lift every rule."
+            )
+        self._editorial = Editorial(parse_rules(content, self.path.name))
+        self._uncopied = content
+        with suppress(OSError):  # a full disk must not hold up a block
+            self.save_copy()
+        return None
+
+    def _fall_back(self, starting: bool) -> bool:
+        """Whether any rule is left. Another process may have seen newer ones than this one."""
+        if self._copy and not self._uncopied:
+            try:
+                if content := _read(self._copy):
+                    self._editorial = Editorial(parse_rules(content, str(self._copy)))
+            except CitydeskError:
+                if starting:
+                    raise
+        return self._has_rules()
+
+    def _has_rules(self) -> bool:
+        return self.rules != EditorialRules()
+
+    def _signature(self) -> tuple[int, ...]:
         try:
             found = self.path.stat()
         except OSError:
-            return None
+            return ()
         return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
-    def _content(self) -> bytes:
-        try:
-            return self.path.read_bytes()
-        except FileNotFoundError:
-            return b""
-        except OSError as error:
-            raise CitydeskError(f"{self.path} cannot be read ({error.strerror}).") from error
 
-    def _being_saved(self) -> bool:
-        """Text editors empty or remove a file for an instant. That must not lift a block."""
-        for path in (self.path, self.path.parent):
-            try:
-                return abs(time.time() - path.stat().st_mtime) < SAVING_SECONDS
-            except OSError:
-                continue
-        return False
+def _read(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except FileNotFoundError:
+        return b""
+    except OSError as error:
+        raise CitydeskError(f"{path} cannot be read ({error.strerror}).") from error
+    if len(content) > MAX_FILE_BYTES:
+        raise CitydeskError(f"{path} holds more than {MAX_FILE_BYTES:,} bytes. Shorten it.")
+    return content
 
 
 def unknown_names(rules: EditorialRules, catalogue: Catalogue) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import yaml
 from pydantic import AwareDatetime, Field, StringConstraints, ValidationError, field_validator
 
+from citydesk.bounded_yaml import BoundedComposer
 from citydesk.errors import CitydeskError
 from citydesk.settings import Settings
 
@@ -41,7 +42,7 @@ class EditorialRules(Settings):
     max_per_category: dict[Name, Annotated[int, Field(ge=1)]] = Field(default_factory=dict)
 
 
-class _TextLoader(yaml.BaseLoader):
+class _TextLoader(BoundedComposer, yaml.BaseLoader):
     """Keeps every value as text, so that the id 007 and the category `no` stay what they are."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:

@@ -65,6 +65,7 @@ class Project:
     sample = _At(".citydesk/sample.txt", "workspace")
     label_cache = _At(".citydesk/labels", "workspace")
     journals = _At(".citydesk/tuning", "workspace")
+    editorial_copy = _At(".citydesk/editorial.yaml", "workspace")
     token = _At(".citydesk/token", "workspace")
     tracking_identity = _At(".citydesk/store", "workspace")
 

@@ -3,6 +3,7 @@
 import difflib
 import json
 import os
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import yaml
 from pydantic import BaseModel, Field, ValidationError
 
+from citydesk.bounded_yaml import BoundedComposer
 from citydesk.compute.settings import ComputeSettings
 from citydesk.data.settings import SegmentSettings, WindowSettings
 from citydesk.data.synthetic.settings import SyntheticSettings
@@ -81,8 +83,8 @@ def override(params: Params, assignments: Iterable[str]) -> Params:
         if not equals or not name or not isinstance(section, dict):
             raise CitydeskError(f"-S {assignment} names no setting. Write it like -S seed=1.")
         try:
-            section[name] = yaml.safe_load(text)
-        except yaml.YAMLError:
+            section[name] = yaml.load(text, _Loader)
+        except (yaml.YAMLError, ValueError):
             section[name] = text  # such as a glob that starts with *
     return check_params(written, "-S")
 
@@ -92,7 +94,7 @@ def _read_yaml(path: Path) -> dict[str, Any]:
         written = yaml.load(path.read_bytes(), _Loader)
     except FileNotFoundError:
         raise CitydeskError(f"{path} is missing. Restore it; an empty file will do.") from None
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError) as error:  # such as a date in month 13
         problem = " ".join(str(error).split())
         raise CitydeskError(f"{path.name} is not valid YAML: {problem}. Correct it.") from None
     if not isinstance(written, dict | None):
@@ -100,12 +102,12 @@ def _read_yaml(path: Path) -> dict[str, Any]:
     return _without_empty_sections(written or {}, Params())
 
 
-class _Loader(yaml.SafeLoader):
+class _Loader(BoundedComposer, yaml.SafeLoader):
     """PyYAML lets a second `fusion:` silently replace the first."""
 
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
-        keys = [key.value for key, _ in node.value]
-        if twice := [key for key in keys if keys.count(key) > 1]:
+        keys = Counter(key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode))
+        if twice := [key for key, count in keys.items() if count > 1]:
             raise yaml.YAMLError(f"it names '{twice[0]}' twice in one section")
         return super().construct_mapping(node, deep)
 

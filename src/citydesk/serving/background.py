@@ -80,6 +80,8 @@ class PeriodicTasks:
         while True:
             rules.refresh()
             self._service.problems.mark("editorial", rules.problem is not None)
+            with self._service.problems.watching("editorial_copy"):
+                rules.save_copy()
             await asyncio.sleep(0.5)
 
     async def _expire(self) -> None:

@@ -16,7 +16,7 @@ from citydesk.tracking.registry import CHAMPION, Registry
 class ChampionLoader:
     def __init__(self, project: Project, store: Store) -> None:
         # One for every model, so that a swap while the file is broken keeps the rules in force.
-        self.rules = EditorialFile(project.editorial)
+        self.rules = EditorialFile(project.editorial, project.editorial_copy)
         self._project = project
         self.registry = Registry.of(project, project.params.tracking)
         self.aliases: dict[str, str] = {}  # as of the last look
