@@ -48,6 +48,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         request["authorization"] = self.headers["Authorization"]
+        request["headers"] = str(self.headers)
         with self.server.lock:
             request["number"] = len(self.server.requests)
             self.server.requests.append(request)

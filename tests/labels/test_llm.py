@@ -11,6 +11,7 @@ from labels.scripted import failure, question, reply, right_labels, stories
 
 from citydesk.errors import CitydeskError
 from citydesk.labels.chain import count_llm_requests, label_articles
+from citydesk.labels.client import OPENAI_ADDRESS
 from citydesk.labels.files import LabelFiles
 from citydesk.labels.settings import LabelSettings
 
@@ -84,6 +85,8 @@ def test_a_time_out_names_the_article(label, server):
     [
         (failure(404, "model not found"), "does not serve the model 'scripted'"),
         (failure(400, "Invalid model name"), "gave no label.*Invalid model name"),
+        (failure(402, "Insufficient Balance"), "402: Insufficient Balance"),
+        (failure(200, "Out of credits"), "unanswered.*Out of credits"),
         ((200, {"hello": "world"}, {}), "no chat completion"),
         ((200, "<html>", {"Content-Type": "text/html"}), "no chat completion"),
         (reply("", "length"), "Raise labels.llm.max_tokens"),
@@ -107,6 +110,52 @@ def test_the_key_reaches_the_server_and_nothing_else(label, server, monkeypatch,
     stored = [path.read_text() for path in tmp_path.rglob("*.json*")]
     assert len(stored) == 2
     assert "made-up" not in "".join([str(error.value), *capsys.readouterr(), *stored])
+
+
+def test_openai_s_variables_reach_no_other_vendor(label, server, monkeypatch):
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID", "WEBHOOK_SECRET"):
+        monkeypatch.setenv(f"OPENAI_{name}", "private")
+    headers = "X-Team: private\nauthorization: Bearer private\nUser-Agent: private"
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", headers)
+    monkeypatch.setenv("CITYDESK_LLM_KEY", "made-up-key")
+    assert is_right(label(stories(1)))
+    assert server.requests[0]["authorization"] == "Bearer made-up-key"
+    assert "private" not in str(server.requests)
+
+
+def test_only_openai_s_own_hosts_count_as_openai():
+    own = ["https://api.openai.com/v1", "https://eu.api.openai.com/v1"]
+    others = ["https://api.openai.com.example/v1", "https://x.example/api.openai.com/v1"]
+    assert [url for url in own + others if OPENAI_ADDRESS.match(url)] == own
+
+
+NO_CREDIT = "Your credit balance is too low to access the Anthropic API."
+BAD_KEY = "API key not valid. Please pass a valid API key."
+ACCOUNT_FAILURES = {
+    NO_CREDIT: {"type": "error", "error": {"type": "invalid_request_error", "message": NO_CREDIT}},
+    BAD_KEY: [{"error": {"code": 400, "message": BAD_KEY, "status": "INVALID_ARGUMENT"}}],
+    "Kontoen er stengt.": {"error": "Kontoen er stengt."},
+}
+
+
+@pytest.mark.parametrize("words", ACCOUNT_FAILURES)
+@pytest.mark.parametrize("count", [31, 100])
+def test_an_account_that_fails_with_400_stops_at_once(label, server, words, count):
+    label(stories(30))
+    server.script = lambda request: (400, ACCOUNT_FAILURES[words], {})
+    with pytest.raises(CitydeskError, match=rf"\(400: {words}\)"):
+        label(stories(count), connections=2)
+    assert len(server.requests) <= 30 + 4
+    server.script = lambda request: None
+    assert label(stories(32)).llm["asked"] == 2
+
+
+@pytest.mark.parametrize("words", ["The maximum context length is 4096 tokens.", "Blocked."])
+def test_a_400_for_some_articles_costs_only_their_labels(label, server, words):
+    server.script = lambda request: failure(400, words) if "Story 1" in question(request) else None
+    assert label(stories(30)).llm["answers"]["refused"] == 11
+    server.script = lambda request: None
+    assert is_right(label(stories(30)))
 
 
 def test_an_address_with_a_password_is_refused_unseen():

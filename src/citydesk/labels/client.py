@@ -1,6 +1,7 @@
 """A client for an OpenAI-compatible chat server."""
 
 import os
+import re
 from typing import Any
 
 import openai
@@ -23,6 +24,9 @@ RESPONSE_FORMAT = {
         },
     },
 }
+OPENAI_ADDRESS = re.compile(r"https://([a-z]+\.)?api\.openai\.com(:443)?(/|$)", re.IGNORECASE)
+ABOUT_THE_TEXT = re.compile(r"context.length|too long|content.(filter|policy)", re.IGNORECASE)
+HARMLESS_PROMPT = 'Answer with this JSON: {"locality": "local"}'
 
 
 class RequestFailed(Exception):
@@ -33,13 +37,27 @@ class RequestRejected(Exception):
     """The server will not take this request, for its length or its content."""
 
 
+class _OtherVendor(openai.OpenAI):
+    """Leaves out the headers from OPENAI_ORG_ID, OPENAI_PROJECT_ID and OPENAI_CUSTOM_HEADERS."""
+
+    @property
+    def default_headers(self) -> dict[str, Any]:
+        return {
+            "Accept": "application/json",
+            "Authorization": f"Bearer {self.api_key}",
+            "Content-Type": "application/json",
+            "User-Agent": "citydesk",
+        }
+
+
 class ChatClient:
     def __init__(self, settings: LLMSettings) -> None:
         self.settings = settings
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise CitydeskError(f"{KEY_VARIABLE} holds a character that no key has. Copy it again.")
-        self._client = openai.OpenAI(
+        vendor = openai.OpenAI if OPENAI_ADDRESS.match(str(settings.url)) else _OtherVendor
+        self._client = vendor(
             base_url=settings.url,
             api_key=self._key or "none",  # never OPENAI_API_KEY, which is for one vendor's eyes
             timeout=settings.timeout_seconds,
@@ -57,6 +75,24 @@ class ChatClient:
         self._client.close()
 
     def ask(self, prompt: str) -> LLMAnswer:
+        try:
+            return self._complete(prompt)
+        except RequestRejected as error:
+            if not ABOUT_THE_TEXT.search(str(error)):
+                self._require_service()
+            raise
+
+    def _require_service(self) -> None:
+        """Anthropic and Gemini answer 400 to a spent credit or a bad key, as to a bad article."""
+        try:
+            self._complete(HARMLESS_PROMPT)
+        except RequestRejected as error:
+            raise CitydeskError(
+                f"{self.settings.url} gave no label, even for a harmless line ({error}). Check "
+                f"{KEY_VARIABLE}, the account's credit and the model. Answers so far are kept."
+            ) from None
+
+    def _complete(self, prompt: str) -> LLMAnswer:
         while True:
             options = dict(self._options)
             try:
@@ -79,6 +115,8 @@ class ChatClient:
                 raise RequestFailed("its reply was no chat completion") from None
 
     def _read(self, completion: Any) -> LLMAnswer:
+        if failure := getattr(completion, "error", None):  # gateways send one with status 200
+            raise RequestFailed(self._redact(_message(failure)))
         choice, usage = completion.choices[0], completion.usage
         read = (usage and usage.prompt_tokens) or 0
         written = (usage and usage.completion_tokens) or 0
@@ -104,8 +142,7 @@ class ChatClient:
 
     def _translate(self, error: openai.APIStatusError) -> Exception:
         url, model, status = self.settings.url, self.settings.model, error.status_code
-        detail = error.body.get("message") if isinstance(error.body, dict) else error.body
-        reason = f"{status}: {self._redact(str(detail or error.message))}"
+        reason = f"{status}: {self._redact(_message(error.body or error.message))}"
         if status in (401, 403):
             return CitydeskError(f"{url} refused the key ({reason}). Set {KEY_VARIABLE} to yours.")
         if status in (404, 405):
@@ -119,3 +156,13 @@ class ChatClient:
         """One short line. Some servers repeat the key in their complaint."""
         hidden = text.replace(self._key, "***") if self._key else text
         return " ".join(hidden.split())[:160]
+
+
+def _message(body: object) -> str:
+    """The words in an error's body. Gemini wraps the usual object in a list."""
+    match body:
+        case [inner, *_] | {"error": dict(inner)}:
+            return _message(inner)
+        case {"message": str(message)} if message:
+            return message
+    return str(body)

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
 from hashlib import sha256
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import pandas as pd
@@ -52,9 +53,10 @@ class LLM:
         from citydesk.labels import client  # late, as openai is slow to import
 
         failures: dict[str, str] = {}
+        stopped = Event()
 
         def ask(key: str) -> LLMAnswer:
-            if len(failures) < MAX_FAILURES:
+            if len(failures) < MAX_FAILURES and not stopped.is_set():
                 try:
                     self._new[key] = chat.ask(prompts[key])
                     self._cache.add(key, self._new[key])
@@ -62,6 +64,9 @@ class LLM:
                     self._new[key] = LLMAnswer("refused", str(error))
                 except client.RequestFailed as error:
                     failures[key] = str(error)
+                except CitydeskError:  # it would be the same for every article
+                    stopped.set()
+                    raise
             return self._new.get(key, LLMAnswer("empty"))
 
         tokens = sum(self._tokens().values())
