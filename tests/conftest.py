@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 from projects import TINY, citydesk, copy_project, settings
+from real_wordpress import WordPress, is_installed
+from web_site import WebSite
 
 from citydesk.environment import quieten
 from citydesk.project.folder import Project
@@ -62,3 +64,24 @@ def own_project(trained_project, tmp_path, monkeypatch):
     folder = copy_project(trained_project, tmp_path / "our newsroom ø")
     monkeypatch.chdir(folder)
     return Project(folder)
+
+
+@pytest.fixture(scope="session")
+def wordpress_server():
+    if not is_installed():
+        pytest.skip("WordPress is not installed. .ci/wordpress installs it.")
+    with WordPress.started() as server:
+        yield server
+
+
+@pytest.fixture
+def real_wordpress(wordpress_server):
+    """A real WordPress on loopback, with no posts."""
+    wordpress_server.reset()
+    return wordpress_server
+
+
+@pytest.fixture
+def web_site():
+    with WebSite() as site:
+        yield site

@@ -10,7 +10,8 @@ import pytest
 
 from citydesk.errors import CitydeskError
 from citydesk.ingest import web, wordpress
-from citydesk.ingest.articles import poll_articles, read_articles
+from citydesk.ingest.articles import load_articles, poll_articles, read_articles
+from citydesk.ingest.settings import SourceSettings
 
 POSTS = [
     {
@@ -54,7 +55,8 @@ class Handler(BaseHTTPRequestHandler):
             return self.answer(400)
         ordered = records if query.get("order") == "asc" else records[::-1]
         body = json.dumps(ordered[(page - 1) * size : page * size]).encode()
-        self.answer(200, body, {"X-WP-TotalPages": pages} if site.counts_pages else {})
+        status, body = site.replaced.get((route.split("/")[-1], page), (200, body))
+        self.answer(status, body, {"X-WP-TotalPages": pages} if site.counts_pages else {})
 
     def answer(self, status, body=b"", headers=()):
         self.send_response(status)
@@ -74,6 +76,7 @@ def site(samples, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as site:
         site.url = f"http://127.0.0.1:{site.server_port}"
         site.faults, site.counts_pages, site.closing = [], True, threading.Event()
+        site.replaced = {}
         site.feed = (samples / "feed.rss").read_bytes()
         threading.Thread(target=site.serve_forever, args=(0.01,)).start()
         yield site
@@ -127,3 +130,46 @@ def test_limits(module, limit, site, monkeypatch):
     monkeypatch.setattr(module, limit, 2)
     with pytest.raises(CitydeskError, match="the limit"):
         read_articles(f"{site.url}/wp-json")
+
+
+@pytest.mark.parametrize(
+    ("pages", "answer", "message"),
+    [([2], (400, b""), "page 2 answered 400"), ([2, 3], (200, b"[]"), "page 3 is empty")],
+)
+def test_posts_that_end_before_the_promised_page(pages, answer, message, site):
+    site.replaced = {("posts", page): answer for page in pages}
+    with pytest.raises(CitydeskError, match=f"promises 3 pages.*{message}"):
+        read_articles(f"{site.url}/wp-json")
+
+
+def test_an_empty_page_is_noted_and_does_not_end_the_posts(site, tmp_path):
+    site.replaced = {("posts", 2): (200, b"[]")}
+    found = load_articles(f"{site.url}/wp-json", SourceSettings(), tmp_path)
+    assert found.published["article_id"].iloc[-1] == "230"
+    assert "an empty page" in str(found.summary)
+
+
+@pytest.mark.parametrize("status", [401, 403, 404])
+def test_closed_categories_cost_no_post(status, site, tmp_path):
+    site.replaced = {("categories", 1): (status, b"")}
+    found = load_articles(f"{site.url}/wp-json", SourceSettings(), tmp_path)
+    assert (len(found.published), set(found.published["category"])) == (228, {""})
+    assert f"categories answered {status}" in str(found.summary)
+
+
+@pytest.mark.parametrize("body", ["<b>Notice</b>: x.php {}", "{}\n<b>Notice</b>: x.php"])
+def test_stray_text_is_quoted(body, site):
+    site.replaced = {("posts", 1): (200, body.format(json.dumps(POSTS[:9])).encode())}
+    with pytest.raises(CitydeskError, match=r"sent '<b>Notice</b>: x\.php"):
+        read_articles(f"{site.url}/wp-json")
+
+
+def test_an_api_in_a_link_tag_is_used_only_on_the_sites_own_host(site, web_site):
+    tag = "<html><head><link rel='https://api.w.org/' href='{}/wp-json/' /></head></html>"
+    web_site.missing = 200, json.dumps([POSTS[0] | {"categories": []}]), {"X-WP-TotalPages": "1"}
+    web_site.pages["/"] = 200, tag.format(web_site.url), {}
+    assert read_articles(web_site.url)["article_id"].tolist() == ["1"]
+
+    web_site.pages["/"] = 200, tag.format(site.url), {}
+    with pytest.raises(CitydeskError, match="not an RSS or Atom feed"):
+        read_articles(web_site.url)

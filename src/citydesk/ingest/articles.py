@@ -96,15 +96,14 @@ def _read_address(
     with web.connect() as client:
         if not wordpress.is_api(address):
             content, response = web.fetch(client, address)
-            api = response.links.get(wordpress.API_RELATION, {}).get("url", "")
-            # A WordPress feed links to the API too, but then the feed is what was asked for.
-            if not (wordpress.is_api(api) and "html" in response.headers.get("Content-Type", "")):
+            if not (api := wordpress.linked_api(content, response)):
                 name, base = web.redact_url(address), web.redact_url(response.url)
                 charset = response.charset_encoding
                 return feeds.parse_feed(content, name, settings, summary, base, charset)
             address = api
         summary.add_file("WordPress", {})
-        rows = wordpress.read_posts(client, address, newest_only)
+        site = wordpress.WordPressApi(client, address, summary)
+        rows = site.latest_posts() if newest_only else site.all_posts()
     return _parse_dates(rows, Path("the site"), settings, summary)
 
 

@@ -10,6 +10,7 @@ from citydesk.ingest.formats.table import name_key
 from citydesk.ingest.layouts import name_keys
 from citydesk.ingest.links import absolute_link
 from citydesk.ingest.markup import first_image, plain_if_html, plain_text
+from citydesk.ingest.wordpress_categories import is_uncategorized
 
 _MEDIA_PREFIX = re.compile(r"""xmlns:(\w+)\s*=\s*["']http://search\.yahoo\.com/mrss""")
 _ASIDE = "_aside"
@@ -93,7 +94,7 @@ def _category_and_tags(entry: Any) -> dict[str, str]:
         (name, _HOST.sub("", tag.get("scheme") or ""))
         for tag in entry.get("tags", [])
         if (name := plain_text(tag.get("label") or tag.get("term") or ""))
-        and name != "Uncategorized"
+        and not is_uncategorized(name)
         and not _OTHER_SCHEME.search(tag.get("scheme") or "")
     ]
     # In WordPress's export file, any other domain is a taxonomy of a theme's or a plugin's.

@@ -7,6 +7,7 @@ import httpx
 
 from citydesk.errors import CitydeskError
 
+HEADERS = {"User-Agent": "citydesk"}
 MAX_FEED_BYTES = 50_000_000
 READ_TIMEOUT = 20.0
 TOTAL_TIMEOUT = 120.0
@@ -29,6 +30,14 @@ def redact_url(url: httpx.URL | str) -> str:
     return str(httpx.URL(url).copy_with(userinfo=b"", query=None))
 
 
+def host_of(url: httpx.URL | str) -> str:
+    """With its port, and the same with or without www. Empty where there is none."""
+    try:
+        return httpx.URL(url).netloc.decode().removeprefix("www.")
+    except (httpx.InvalidURL, UnicodeError):
+        return ""
+
+
 def too_big_error(name: str) -> CitydeskError:
     return CitydeskError(
         f"{name} is larger than the limit of {MAX_FEED_BYTES // 10**6} MB for a feed. "
@@ -37,8 +46,7 @@ def too_big_error(name: str) -> CitydeskError:
 
 
 def connect() -> httpx.Client:
-    headers = {"User-Agent": "citydesk"}
-    return httpx.Client(timeout=READ_TIMEOUT, follow_redirects=True, headers=headers)
+    return httpx.Client(timeout=READ_TIMEOUT, follow_redirects=True, headers=HEADERS)
 
 
 def fetch(

@@ -2,90 +2,159 @@
 
 import json
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import count
 from typing import Any
+from urllib.parse import urljoin
 
 import httpx
 import pandas as pd
 from tqdm import tqdm
 
+from citydesk.data.tables import web_address
 from citydesk.errors import CitydeskError
+from citydesk.ingest.html_tree import linked, parse_html
 from citydesk.ingest.markup import plain_text
-from citydesk.ingest.web import StatusError, fetch, redact_url
+from citydesk.ingest.summary import ArticleSummary
+from citydesk.ingest.web import StatusError, fetch, host_of, redact_url
+from citydesk.ingest.wordpress_categories import Category, category_columns
 
 MAX_PAGES = 2_000
 PAGE_SIZE = 100  # the most that WordPress gives
 API_RELATION = "https://api.w.org/"  # every page of a site links to its API under this name
 
 _ROUTE = re.compile(r"(/wp-json|[?&]rest_route=)(?:/wp/v2(?:/([\w-]+))?)?/?(?=$|[?&])")
-_POST_FIELDS = "id,link,status,date_gmt,title,excerpt,content,categories"
+_WHOLE_POSTS = {
+    "_fields": "id,link,status,date_gmt,modified_gmt,title,excerpt,content,categories,meta,"
+    "_links,_embedded",  # WordPress embeds only what it also links to
+    "_embed": "wp:featuredmedia",
+}
+# In order of id, a post that is published meanwhile moves no other to another page.
+_BY_ID = {"orderby": "id", "order": "asc"}
 
 JsonObject = dict[str, Any]
+Parameters = Mapping[str, str | int]
 
 
 def is_api(address: str) -> bool:
     return bool(_ROUTE.search(_unescaped(address)))
 
 
-def read_posts(client: httpx.Client, address: str, newest_only: bool) -> pd.DataFrame:
-    address = _unescaped(address)
-    posts_url = _ROUTE.sub(lambda route: f"{route[1]}/wp/v2/{route[2] or 'posts'}", address)
-    # In order of id, a post that is published meanwhile moves no other to another page.
-    order = {"orderby": "modified"} if newest_only else {"orderby": "id", "order": "asc"}
-    try:
-        pages = _pages(client, posts_url, {"_fields": _POST_FIELDS, **order}, newest_only)
-        posts = [_article(post) for post in pages]
-        categories = _categories(client, address) if any(p["category"] for p in posts) else {}
-        return pd.DataFrame(
-            [post | _category_columns(post["category"], categories) for post in posts]
-        )
-    except (KeyError, TypeError, AttributeError):
-        raise _not_wordpress(address) from None
+def linked_api(content: bytes, response: httpx.Response) -> str | None:
+    """The API that a web page names. A page cache may keep the <link> tag and lose the header."""
+    # A WordPress feed links to the API too, but then the feed is what was asked for.
+    if "html" not in response.headers.get("Content-Type", ""):
+        return None
+    page = str(response.url)
+    if is_api(api := response.links.get(API_RELATION, {}).get("url", "")):
+        return urljoin(page, api)
+    tagged = filter(is_api, linked(parse_html(content), API_RELATION, page))
+    return next((api for api in tagged if host_of(api) == host_of(page)), None)
+
+
+class WordPressApi:
+    def __init__(self, client: httpx.Client, address: str, summary: ArticleSummary) -> None:
+        self._client, self._summary = client, summary
+        address = _unescaped(address)
+        route = _ROUTE.search(address)
+        assert route
+        root = f"{address[: route.end(1)]}/wp/v2"
+        self._posts_url = f"{root}/{route[2] or 'posts'}{address[route.end() :]}"
+        self._categories_url = f"{root}/categories"  # the posts' filters do not apply here
+
+    def all_posts(self) -> pd.DataFrame:
+        return self._table(self._pages(self._posts_url, _WHOLE_POSTS | _BY_ID))
+
+    def latest_posts(self) -> pd.DataFrame:
+        order: Parameters = {"orderby": "modified", "per_page": PAGE_SIZE}
+        return self._table(self._page(self._posts_url, {**_WHOLE_POSTS, **order})[0])
+
+    def _table(self, posts: Iterable[JsonObject]) -> pd.DataFrame:
+        try:
+            rows = [_article(post) for post in posts]
+            categories = self._categories() if any(row["category"] for row in rows) else {}
+            return pd.DataFrame([r | category_columns(r["category"], categories) for r in rows])
+        except (KeyError, TypeError, AttributeError):
+            raise _not_wordpress(self._posts_url) from None
+
+    def _categories(self) -> dict[int, Category]:
+        try:
+            found = self._pages(self._categories_url, {"_fields": "id,name,parent"})
+            return {c["id"]: Category(plain_text(c["name"]), c.get("parent", 0)) for c in found}
+        except StatusError as error:
+            if error.status not in (401, 403, 404):  # what security plugins answer
+                raise
+            refusal = f"{redact_url(self._categories_url)} answered {error.status}"
+            self._summary.note([f"{refusal}, so the posts have no categories. Open that address."])
+            return {}
+
+    def _page(self, url: str, params: Parameters) -> tuple[list[JsonObject], int]:
+        """The records, and the count of pages. That is 0 where a proxy has removed it."""
+        content, response = fetch(self._client, url, params)
+        stated = response.headers.get("X-WP-TotalPages", "")
+        return _records(content, url), int(stated) if stated.isdecimal() else 0
+
+    def _pages(self, url: str, params: Parameters) -> Iterator[JsonObject]:
+        name, total = redact_url(url), 0
+        with tqdm(desc="Reading WordPress", unit=" pages", delay=2, leave=False) as bar:
+            for number in count(1):
+                paging = {"per_page": PAGE_SIZE, "page": number}
+                try:
+                    records, stated = self._page(url, {**params, **paging})
+                except StatusError as error:
+                    if error.status != 400 or number == 1:
+                        raise
+                    if not total:
+                        return  # past the end
+                    raise _ends_early(name, number, total, "answered 400") from None
+                yield from records
+                total = stated or total
+                bar.total = total or None
+                bar.update()
+                if not records and total >= number:
+                    if total == number:
+                        raise _ends_early(name, number, total, "is empty")
+                    # WordPress counts the posts before a plugin hides some of them.
+                    self._summary.note([f"{name} gave an empty page, so posts may be missing."])
+                elif not records or 0 < total <= number:
+                    return
+                if (total or number) > MAX_PAGES:
+                    raise CitydeskError(
+                        f"{name} has more than the limit of {MAX_PAGES * PAGE_SIZE:,} posts. "
+                        "Add ?after=2026-01-01T00:00:00 to the address, with a date that suits."
+                    )
 
 
 def _unescaped(address: str) -> str:
     return re.sub("%2F", "/", address, flags=re.IGNORECASE)
 
 
-def _pages(
-    client: httpx.Client, url: str, params: dict[str, str], first_only: bool = False
-) -> Iterator[JsonObject]:
-    with tqdm(desc="Reading WordPress", unit=" pages", delay=2, leave=False) as bar:
-        for number in range(1, MAX_PAGES + 2):
-            paging = {"per_page": PAGE_SIZE, "page": number}
-            try:
-                content, response = fetch(client, url, params | paging)
-            except StatusError as error:
-                if error.status == 400 and number > 1:
-                    return  # past the end
-                raise
-            records = _records(content, response)
-            yield from records
-            # A proxy may have removed the count. Then we read on until the pages run out.
-            stated = response.headers.get("X-WP-TotalPages", "")
-            bar.total = int(stated) if stated.isdecimal() else None
-            bar.update()
-            if first_only or not records or number >= (bar.total or number + 1):
-                return
-            if (bar.total or number) > MAX_PAGES:
-                raise CitydeskError(
-                    f"{redact_url(url)} has more than the limit of {MAX_PAGES * PAGE_SIZE:,} "
-                    "posts. Add ?after=2026-01-01T00:00:00 to the address, with a date that suits."
-                )
+def _records(content: bytes, url: str) -> list[JsonObject]:
+    text = content.decode("utf-8-sig", errors="replace")
+    try:
+        records = json.loads(text)
+    except json.JSONDecodeError as error:
+        is_after = error.msg == "Extra data" and text.lstrip().startswith("[")
+        raise _not_wordpress(url, text[error.pos :] if is_after else text) from None
+    if not isinstance(records, list):
+        raise _not_wordpress(url, text)
+    return records
 
 
-def _records(content: bytes, response: httpx.Response) -> list[JsonObject]:
-    with suppress(ValueError):
-        if isinstance(records := json.loads(content), list):
-            return records
-    raise _not_wordpress(str(response.url))
-
-
-def _not_wordpress(address: str) -> CitydeskError:
+def _not_wordpress(url: str, stray: str = "") -> CitydeskError:
+    quote = " ".join(stray[:200].split())
     return CitydeskError(
-        f"{redact_url(address)} did not answer with WordPress's JSON. "
-        "Check that its REST API is open, or give the site's RSS feed."
+        f"{redact_url(url)} did not answer with WordPress's JSON"
+        + (f" alone. It sent {quote!r}" if quote else "")
+        + ". Check that its REST API is open and that no plugin writes into it, "
+        "or give the site's RSS feed."
+    )
+
+
+def _ends_early(name: str, number: int, total: int, fault: str) -> CitydeskError:
+    return CitydeskError(
+        f"{name} promises {total:,} pages (X-WP-TotalPages), but page {number:,} {fault}. "
+        "Try again, or check the site's cache and firewall."
     )
 
 
@@ -93,39 +162,27 @@ def _article(post: JsonObject) -> JsonObject:
     def text(field: str) -> str:
         return plain_text((post.get(field) or {}).get("rendered", ""))
 
-    is_locked = (post.get("content") or {}).get("protected")
+    media = (post.get("_embedded") or {}).get("wp:featuredmedia") or [{}]
     return {
         "article_id": str(post["id"]),
         "url": post.get("link", ""),
         "title": text("title"),
         "subtitle": text("excerpt"),
         "body": text("content"),
+        "image": web_address(media[0].get("source_url") or ""),
+        "paywalled": _is_paywalled(post.get("meta") or {}),
         "published_at": post.get("date_gmt") or "",
-        "status": "private" if is_locked else post.get("status", ""),
+        "status": _status(post),
         "category": post.get("categories") or [],
     }
 
 
-def _categories(client: httpx.Client, address: str) -> dict[int, JsonObject]:
-    route = _ROUTE.search(address)
-    assert route
-    url = f"{address[: route.end(1)]}/wp/v2/categories"  # the posts' filters do not apply here
-    return {c["id"]: c for c in _pages(client, url, {"_fields": "id,name,parent"})}
+def _status(post: JsonObject) -> str:
+    is_locked = any((post.get(field) or {}).get("protected") for field in ("content", "excerpt"))
+    return "private" if is_locked else post.get("status", "")
 
 
-def _category_columns(numbers: list[int], categories: dict[int, JsonObject]) -> dict[str, str]:
-    """The top of the deepest category's branch, the level below it, and all names as tags."""
-
-    def name(number: int) -> str:
-        return plain_text(categories[number]["name"]) if number in categories else str(number)
-
-    def branch(number: int) -> list[int]:
-        line = [number]
-        while (parent := categories.get(line[0], {}).get("parent")) and parent not in line:
-            line.insert(0, parent)
-        return line
-
-    filed = [number for number in numbers if name(number) != "Uncategorized"]
-    deepest: list[int] = max(map(branch, filed), key=len, default=[])
-    category, subcategory, *_ = (*map(name, deepest), "", "")
-    return {"category": category, "subcategory": subcategory, "tags": "|".join(map(name, filed))}
+def _is_paywalled(meta: JsonObject) -> bool | None:
+    """WordPress has no paywall of its own. Jetpack's shows in the API."""
+    access = meta.get("_jetpack_newsletter_access")
+    return None if access is None else access not in ("", "everybody")
