@@ -1,3 +1,5 @@
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
@@ -26,3 +28,25 @@ def read(tmp_path):
         return ingest(SourceSettings(**named, **settings), tmp_path)
 
     return read
+
+
+@pytest.fixture
+def serve_feed():
+    """Answer every request with these bytes and headers. Gives the address."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            for header in server.headers.items():
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write(server.content)
+
+    def serve(content, headers):
+        server.content, server.headers = content, headers
+        return f"http://127.0.0.1:{server.server_port}/rss/all"
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield serve
+        server.shutdown()

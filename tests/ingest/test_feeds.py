@@ -1,7 +1,7 @@
 """What feeds and WordPress's export files say about an article."""
 
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+import gzip
+import zlib
 
 import pandas as pd
 import pytest
@@ -53,26 +53,6 @@ def load(tmp_path):
     return load
 
 
-@pytest.fixture
-def serve():
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200)
-            for header in server.headers.items():
-                self.send_header(*header)
-            self.end_headers()
-            self.wfile.write(server.content)
-
-    def serve(content, headers):
-        server.content, server.headers = content, headers
-        return f"http://127.0.0.1:{server.server_port}/rss/all"
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield serve
-        server.shutdown()
-
-
 @pytest.mark.parametrize("element", ["pubDate", "dc:date", "published", "updated"])
 @pytest.mark.parametrize(
     ("text", "timezone"),
@@ -117,11 +97,25 @@ def test_a_date_that_cannot_be_read_is_left_empty_and_noted(text, note, load):
         ("UTF-16", "utf-16", "utf-8", None),
     ],
 )
-def test_a_feeds_encoding(declared, written, setting, charset, serve):
+def test_a_feeds_encoding(declared, written, setting, charset, serve_feed):
     head = f'<?xml version="1.0" encoding="{declared}"?>\n' if declared else ""
     kind = f"text/xml; charset={charset}" if charset else "text/xml"
-    address = serve((head + rss("<title>Não</title>")).encode(written), {"Content-Type": kind})
+    address = serve_feed((head + rss("<title>Não</title>")).encode(written), {"Content-Type": kind})
     assert read_articles(address, SourceSettings(article_encoding=setting))["title"][0] == "Não"
+
+
+@pytest.mark.parametrize(
+    ("encoding", "pack"),
+    [
+        ("gzip", gzip.compress),
+        ("deflate", zlib.compress),
+        ("deflate", lambda content: zlib.compress(content, wbits=-15)),
+        ("gzip, gzip", lambda content: gzip.compress(gzip.compress(content))),
+    ],
+)
+def test_a_server_may_compress(encoding, pack, serve_feed):
+    address = serve_feed(pack(rss(STORY).encode()), {"Content-Encoding": encoding})
+    assert read_articles(address)["title"].tolist() == ["Fire"]
 
 
 def test_an_encoding_is_named_not_guessed(load):
@@ -177,12 +171,12 @@ def test_the_image(feed, load):
     assert load(feed).published["image"].tolist() == [f"{SITE}/a.jpg"]
 
 
-def test_links_are_complete_and_safe(load, serve):
+def test_links_are_complete_and_safe(load, serve_feed):
     links = ["/news/a", "news/b", "//paper.example/c", "javascript:alert(1)", "DATA:text/html,x"]
     feed = rss(*(f"<guid>{n}</guid><link>{link}</link>" for n, link in enumerate(links)))
     urls = load(feed).published["url"].tolist()
     assert urls == [f"{SITE}/news/a", f"{SITE}/news/b", f"{SITE}/c", "", ""]
-    address = serve(feed.encode(), {})
+    address = serve_feed(feed.encode(), {})
     assert read_articles(address)["url"][0] == address.replace("rss/all", "news/a")
 
 

@@ -41,6 +41,7 @@ def read_table(path: Path, settings: SourceSettings, summary: ArticleSummary) ->
     table = open_table(
         path, ARTICLE_NAMES | name_keys(filter(None, chosen.values())), settings.article_encoding
     )
+    table.find_more_columns()
     matches = match_columns(table, ARTICLE_TABLE, chosen, "data.article_columns")
     columns = {role: found[0] for role, found in matches.items()}
     if not columns.keys() & {"article_id", "url"}:

@@ -1,5 +1,6 @@
 """Articles from a table, a feed or a WordPress site, as one frame."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from citydesk.errors import CitydeskError
 from citydesk.ingest import feeds, web, wordpress
 from citydesk.ingest.article_tables import read_table, with_publication_times
 from citydesk.ingest.formats.detection import is_markup
-from citydesk.ingest.formats.table import Origin, explain_read_errors, open_bytes
+from citydesk.ingest.formats.table import EmptyFileError, Origin, explain_read_errors, open_bytes
 from citydesk.ingest.links import has_other_scheme
 from citydesk.ingest.paths import find_files, is_address
 from citydesk.ingest.settings import SourceSettings
@@ -67,7 +68,7 @@ def load_articles(
     if is_address(source):
         parts = [_read_address(source, settings, summary, newest_only)]
     else:
-        parts = [_read_file(file, settings, summary) for file in find_files(source, root)]
+        parts = _read_files(find_files(source, root), settings, summary)
     rows = pd.concat(parts, ignore_index=True)
     typed = ["published_at", "paywalled"]
     names = dict.fromkeys([*ARTICLE_COLUMNS, "tags", "status", *rows.columns])
@@ -77,6 +78,18 @@ def load_articles(
     rows["url"] = rows["url"].mask(rows["url"].map(has_other_scheme).astype(bool), "")
     is_feed = summary.format.startswith(("RSS", "Atom"))
     return _clean_articles(rows, summary, feeds.archive_path(source, root) if is_feed else None)
+
+
+def _read_files(
+    files: list[Path], settings: SourceSettings, summary: ArticleSummary
+) -> list[pd.DataFrame]:
+    parts = []
+    for file in files:
+        with suppress(EmptyFileError):  # as parts of an export may be
+            parts.append(_read_file(file, settings, summary))
+    if not parts:
+        raise EmptyFileError(files[0])
+    return parts
 
 
 def _read_file(path: Path, settings: SourceSettings, summary: ArticleSummary) -> pd.DataFrame:

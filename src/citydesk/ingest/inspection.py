@@ -1,10 +1,11 @@
 """How a file would be read, whether it holds clicks or articles. Nothing is written."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from citydesk.ingest.articles import load_articles
 from citydesk.ingest.formats.detection import is_markup, open_table
-from citydesk.ingest.formats.table import explain_read_errors
+from citydesk.ingest.formats.table import EmptyFileError, explain_read_errors
 from citydesk.ingest.ingestion import ingest
 from citydesk.ingest.layouts import ARTICLE_NAMES, CLICK_NAMES, READER_NAMES, TOTAL_NAMES, name_keys
 from citydesk.ingest.paths import find_files, is_address
@@ -41,13 +42,16 @@ def _holds_articles(source: str, settings: SourceSettings) -> bool:
         return True
     if _is_ebnerd(source):
         return False
-    file = max(find_files(source, _HERE), key=lambda file: file.stat().st_size > 0)
     # Until we know the kind of file, either setting may be the one that names its encoding.
     encoding = settings.article_encoding if settings.encoding == "utf-8" else settings.encoding
-    with explain_read_errors(file, encoding, "data.encoding (data.article_encoding for articles)"):
-        if is_markup(file):
-            return True
-        names = name_keys(open_table(file, CLICK_NAMES | ARTICLE_NAMES, encoding).columns)
+    setting = "data.encoding (data.article_encoding for articles)"
+    names: frozenset[str] = frozenset()
+    for file in find_files(source, _HERE):
+        with suppress(EmptyFileError), explain_read_errors(file, encoding, setting):
+            if is_markup(file):
+                return True
+            names = name_keys(open_table(file, CLICK_NAMES | ARTICLE_NAMES, encoding).columns)
+            break
     if names & (READER_NAMES | name_keys(settings.columns.values())):
         return False
     of_articles = _OF_ARTICLES | name_keys(settings.article_columns.values())

@@ -154,6 +154,9 @@ ARTICLE_TABLE = {
     ),
 }
 _EXPORTS = (GA4, SNOWPLOW, PARSELY, MATOMO)
+_ONLY_IN_EXPORTS = frozenset(
+    map(name_key, ("event_params.page_location", "collector_tstamp", "derived_tstamp", "ts_action"))
+)
 _TOTALS = _names(
     "views page_views unique_page_views screen_page_views users active_users total_users "
     "visitors unique_visitors visits sessions nb_hits hits clicks count total reads readers"
@@ -178,9 +181,9 @@ def match_columns(
 ) -> dict[str, tuple[str, ...]]:
     """The file's columns for each role. The user's choice wins, and "" turns a role off."""
     by_key = {name_key(column): column for column in reversed(table.columns)}
-    taken = name_keys(chosen.values())
+    free = by_key.keys() - name_keys(chosen.values())
     found = {
-        role: tuple(by_key[key] for key in map(name_key, names) if key in by_key.keys() - taken)
+        role: tuple(by_key[key] for key in map(name_key, names) if key in free)
         for role, names in roles.items()
     }
     for role, name in chosen.items():
@@ -196,6 +199,11 @@ def match_columns(
 
 def column_list(table: SourceTable) -> str:
     return shorten(", ".join(table.columns)) or "none"
+
+
+def may_be_export(table: SourceTable) -> bool:
+    """It has an export's own columns, though perhaps not its reader's."""
+    return bool(_ONLY_IN_EXPORTS & name_keys(table.columns))
 
 
 def recognise(table: SourceTable, chosen: Mapping[str, str]) -> Layout:

@@ -15,17 +15,14 @@ from citydesk.data.tables import DAY, NEVER, timestamp
 from citydesk.data.urls import plain_id
 from citydesk.errors import CitydeskError
 from citydesk.ingest.dictionary import DictionaryColumn, RowSelection
-from citydesk.ingest.formats.detection import open_table
 from citydesk.ingest.formats.table import SourceTable, explain_read_errors
 from citydesk.ingest.layouts import (
     ARTICLE_ROLES,
-    CLICK_NAMES,
     ROW_ROLES,
     Layout,
-    name_keys,
-    recognise,
 )
 from citydesk.ingest.log_batch import LogBatch
+from citydesk.ingest.log_parts import LogParts
 from citydesk.ingest.settings import SourceSettings
 from citydesk.ingest.summary import ClickSummary
 from citydesk.ingest.times import UNREADABLE, ParsedTimes, TimeParser
@@ -80,6 +77,7 @@ class ClickLogParser:
         self, files: Sequence[Path], settings: SourceSettings, summary: ClickSummary
     ) -> None:
         self._files, self._settings, self._summary = files, settings, summary
+        self._log = LogParts(files, settings)
         self._time_parser = TimeParser(settings, self._all_times)
         self._parts: list[dict[str, DictionaryColumn]] = []
         self._metadata: list[pa.Table] = []
@@ -90,11 +88,10 @@ class ClickLogParser:
         sizes = [file.stat().st_size for file in self._files]
         times = [np.zeros(0, np.int64)]
         with tqdm(total=sum(sizes), bar_format=_PROGRESS, delay=1, leave=False) as bar:
-            for file, size in zip(self._files, sizes, strict=True):
-                # Parts of an export can be empty, but then they have no header to recognise.
-                if size or len(sizes) == 1:
-                    with explain_read_errors(file, self._settings.encoding, "data.encoding"):
-                        times.append(self._read_file(file, bar))
+            for file in self._files:
+                with explain_read_errors(file, self._settings.encoding, "data.encoding"):
+                    if part := self._log.open(file):
+                        times.append(self._read_file(*part, bar))
         self._summary.note(self._time_parser.notes)
         names = dict.fromkeys(["reader_id", "article_id", *(n for p in self._parts for n in p)])
         lengths = [len(part["reader_id"].codes) for part in self._parts]
@@ -121,13 +118,8 @@ class ClickLogParser:
             [p.pop(name, blank) for p, blank in zip(self._parts, blanks, strict=True)]
         )
 
-    def _open(self, file: Path) -> tuple[SourceTable, Layout]:
-        known = CLICK_NAMES | name_keys(filter(None, self._settings.columns.values()))
-        table = open_table(file, known, self._settings.encoding)
-        return table, recognise(table, self._settings.columns)
-
-    def _read_file(self, file: Path, bar: tqdm) -> NDArray[np.int64]:
-        table, layout = self._open(file)
+    def _read_file(self, table: SourceTable, layout: Layout, bar: tqdm) -> NDArray[np.int64]:
+        file = table.path
         if "event" not in layout.roles:
             check_size(self._rows + (table.rows or 0))
         shown = {role: " or ".join(columns) for role, columns in layout.roles.items()}
@@ -174,8 +166,7 @@ class ClickLogParser:
         return ParsedTimes(times.values[kept], times.is_naive[kept])
 
     def _all_times(self) -> Iterator[pa.Array]:
-        for file in filter(lambda file: file.stat().st_size, self._files):
-            table, layout = self._open(file)
+        for table, layout in filter(None, map(self._log.open, self._files)):
             for batch in table.batches(
                 list(dict.fromkeys(layout.roles["time"] + layout.roles.get("date", ())))
             ):

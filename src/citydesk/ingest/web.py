@@ -1,6 +1,7 @@
 """Fetching from a newsroom's site, with time-outs, retries and a limit on size."""
 
 import time
+import zlib
 from collections.abc import Mapping
 
 import httpx
@@ -9,6 +10,7 @@ from citydesk.errors import CitydeskError
 
 HEADERS = {"User-Agent": "citydesk"}
 MAX_FEED_BYTES = 50_000_000
+MAX_COMPRESSIONS = 2
 READ_TIMEOUT = 20.0
 TOTAL_TIMEOUT = 120.0
 RETRY_DELAYS = (0.5, 2.0, 6.0)
@@ -62,7 +64,7 @@ def fetch(
     while True:
         delay = next(delays, None)
         try:
-            with client.stream("GET", target) as response:
+            with client.stream("GET", target, headers={"Accept-Encoding": "gzip"}) as response:
                 if response.is_success:
                     return _content(response), response
                 if delay is None or response.status_code not in _RETRY_STATUSES:
@@ -84,10 +86,32 @@ def _content(response: httpx.Response) -> bytes:
         raise too_big_error(redact_url(response.url))
     content = bytearray()
     deadline = time.monotonic() + TOTAL_TIMEOUT
-    for chunk in response.iter_bytes():
+    for chunk in response.iter_raw():
         content += chunk
         if len(content) > MAX_FEED_BYTES:
             raise too_big_error(redact_url(response.url))
         if time.monotonic() > deadline:
             raise httpx.ReadTimeout("the answer came too slowly")
-    return bytes(content)
+    return _unpacked(bytes(content), response)
+
+
+def _unpacked(content: bytes, response: httpx.Response) -> bytes:
+    """httpx would unpack a chunk whole, however large it turns out."""
+    encodings = response.headers.get_list("Content-Encoding", split_commas=True)
+    layers = [name for name in encodings if name.lower() in ("gzip", "x-gzip", "deflate")]
+    if len(layers) > MAX_COMPRESSIONS:
+        raise CitydeskError(
+            f"{redact_url(response.url)} is compressed more than the limit of {MAX_COMPRESSIONS} "
+            "times. Turn off compression in all but one of its servers and proxies."
+        )
+    for _ in layers:
+        # gzip or zlib, whose headers are told apart by zlib, or a bare deflate stream.
+        has_header = content.startswith(b"\x1f\x8b") or int.from_bytes(content[:2]) % 31 == 0
+        stream = zlib.decompressobj(zlib.MAX_WBITS + 32 if has_header else -zlib.MAX_WBITS)
+        try:
+            content = stream.decompress(content, MAX_FEED_BYTES + 1)
+        except zlib.error as error:
+            raise httpx.DecodingError(str(error)) from None
+        if len(content) > MAX_FEED_BYTES:
+            raise too_big_error(redact_url(response.url))
+    return content

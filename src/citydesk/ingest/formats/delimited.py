@@ -3,7 +3,7 @@
 import codecs
 import csv
 import io
-from collections import deque
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -14,12 +14,14 @@ from pyarrow import csv as arrow_csv
 
 from citydesk.data.spreadsheet import unprotect
 from citydesk.errors import CitydeskError
+from citydesk.ingest.formats.limits import MAX_ROW_LENGTH, long_row_error
+from citydesk.ingest.formats.quotes import StrayQuoteError, end_of_rows
 from citydesk.ingest.formats.table import (
     HEADER_SEARCH_ROWS,
     MAX_FIELD_LENGTH,
     ColumnBatch,
+    EmptyFileError,
     TextTable,
-    empty_file_error,
     explain_read_errors,
     header_names,
     header_score,
@@ -45,8 +47,7 @@ _SNOWPLOW_FIELDS = {
     124: "derived_tstamp",
     126: "event_name",
 }
-
-csv.field_size_limit(max(csv.field_size_limit(), _HEAD_LENGTH))
+_SNOWPLOW_START = re.compile(r"(?:[^\t]*\t){3}\d{4}-\d\d-\d\d")
 
 
 class DelimitedTable(TextTable):
@@ -57,91 +58,89 @@ class DelimitedTable(TextTable):
         with self.text() as text:
             head = text.read(_HEAD_LENGTH).removeprefix("\ufeff")
         if not head.strip():
-            raise empty_file_error(path)
+            raise EmptyFileError(path)
         if "\0" in head[:200]:
             raise UnicodeError("UTF-16 without a byte-order mark, or no text at all")
         lines = list(io.StringIO(head, newline=""))
         if max(map(len, lines)) == _HEAD_LENGTH:
             raise too_long_error(path, MAX_FIELD_LENGTH)
-        place, self._delimiter, cells = _find_header(lines[:HEADER_SEARCH_ROWS], known)
-        self._skipped = place + 1
-        if not header_score(cells, known) and lines[0].count("\t") == _SNOWPLOW_WIDTH - 1:
-            cells = [_SNOWPLOW_FIELDS.get(field, "") for field in range(_SNOWPLOW_WIDTH)]
-            self._skipped, self._delimiter = 0, "\t"
+        top = lines[:HEADER_SEARCH_ROWS]
+        wide_line = next((line for line in top if line.count("\t") + 1 >= _SNOWPLOW_WIDTH), "")
+        self._is_quoted = not _SNOWPLOW_START.match(wide_line)
+        if self._is_quoted:
+            place, self._delimiter, cells = _find_header(top, known)
+        else:
+            place, self._delimiter = -1, "\t"
+            cells = [_SNOWPLOW_FIELDS.get(n, "") for n in range(wide_line.count("\t") + 1)]
+        self._header_bytes = len("".join(lines[: place + 1]).encode())
         self.format = _DELIMITERS[self._delimiter]
         self.columns = header_names(cells)
-        body = lines[self._skipped :]
-        self._has_rows = any(map(str.strip, body))
-        self._quote = '"' if self._uses_quotes(body, whole=len(head) < _HEAD_LENGTH - 1) else None
-
-    def _uses_quotes(self, lines: list[str], whole: bool) -> bool:
-        """A quote that is never closed would swallow the rows after it."""
-        rows = csv.reader(lines, delimiter=self._delimiter, strict=True)
-        good = 0
-        try:
-            for _ in rows:
-                good = rows.line_num
-        except csv.Error:
-            if not whole and rows.line_num == len(lines):
-                return True  # our sample ends inside a field
-            if self._delimiter == "\t":
-                return False  # most programs write TSV with no quoting at all
-            raise CitydeskError(
-                f"{self.path.name}, line {self._skipped + good + 1} has a quote that is not closed "
-                'at the end of its field. Inside a quoted field, write " as "".'
-            ) from None
-        return True
 
     def read(self, columns: Sequence[str]) -> pd.DataFrame:
         return super().read(columns).map(unprotect).astype("str")
 
     def batches(self, columns: Sequence[str]) -> Iterator[ColumnBatch]:
-        if not self._has_rows:
-            return
-        ragged: deque[tuple[int, str]] = deque()
+        for block in self._blocks():
+            if block and not block.isspace():
+                yield self._parse(block, columns)
+
+    def _blocks(self) -> Iterator[bytes]:
+        """Whole rows in UTF-8."""
+        with open_bytes(self.path) as (stream, self._file):
+            if not codecs.lookup(self.encoding).name.startswith("utf-8"):
+                stream = pa.transcoding_input_stream(stream, self.encoding, "utf8")
+            head = stream.read(self._header_bytes + len(codecs.BOM_UTF8))
+            rest, unpacked = head.removeprefix(codecs.BOM_UTF8)[self._header_bytes :], 0
+            while more := stream.read(_BLOCK_BYTES):
+                unpacked += len(more)
+                rows, rest = self._split(rest + more, is_last=False)
+                self.note_progress(unpacked)
+                yield rows
+        yield self._split(rest + b"\n", is_last=True)[0]
+
+    def _split(self, text: bytes, is_last: bool) -> tuple[bytes, bytes]:
+        """The whole rows, and the start of the next."""
+        lines = text[: text.rfind(b"\n") + 1 or text.rfind(b"\r") + 1]
+        if len(text) - len(lines) > MAX_ROW_LENGTH:
+            raise long_row_error(self.path.name)
+        end = len(lines)
+        try:
+            if self._is_quoted:
+                end = end_of_rows(lines, self._delimiter, len(self.columns))
+            if len(lines) - end > (0 if is_last else MAX_ROW_LENGTH):
+                raise StrayQuoteError(lines[end:])
+        except StrayQuoteError as stray:
+            if self._delimiter != "\t":
+                raise CitydeskError(
+                    f"{self.locate(stray.line)} has a quote that is not closed at the end of its "
+                    f"field, within the limit of {MAX_ROW_LENGTH:,} characters. "
+                    'Inside a quoted field, write " as "".'
+                ) from None
+            self._is_quoted, end = False, len(lines)  # most programs write TSV with no quoting
+        return lines[:end], text[end:]
+
+    def _parse(self, block: bytes, columns: Sequence[str]) -> ColumnBatch:
+        ragged: list[tuple[int, str]] = []
 
         def set_aside(row: arrow_csv.InvalidRow) -> str:
-            ragged.append((row.number - self._skipped - 1, row.text))
+            ragged.append((row.number - 1 - len(ragged), row.text))
             return "skip"
 
-        done = 0
-        with open_bytes(self.path) as (stream, self._file):
-            for batch in self._open(stream, columns, set_aside):
-                self.note_progress()
-                among = []  # the parser reads ahead, so some belong to a later batch
-                while ragged and ragged[0][0] - done <= len(batch):
-                    row, line = ragged.popleft()
-                    among.append((max(row - done, 0), line))
-                    done += 1
-                done += len(batch)
-                yield self._with_repaired(dict(zip(columns, batch.columns, strict=True)), among)
-        if ragged:
-            nothing = dict.fromkeys(columns, pa.array([], pa.string()))
-            yield self._with_repaired(nothing, [(0, line) for _, line in ragged])
-
-    def _open(
-        self, stream: pa.NativeFile, columns: Sequence[str], set_aside: object
-    ) -> arrow_csv.CSVStreamingReader:
-        is_utf8 = codecs.lookup(self.encoding).name.startswith("utf-8")
-        return arrow_csv.open_csv(
-            stream,
+        table = arrow_csv.read_csv(
+            pa.BufferReader(block),
             arrow_csv.ReadOptions(
-                column_names=self.columns,
-                skip_rows=self._skipped,
-                block_size=_BLOCK_BYTES,
-                encoding="utf8" if is_utf8 else self.encoding,
-                use_threads=False,
+                column_names=self.columns, block_size=len(block) + 1, use_threads=False
             ),
             arrow_csv.ParseOptions(
                 delimiter=self._delimiter,
-                quote_char=self._quote or False,
-                newlines_in_values=bool(self._quote),
+                quote_char=self._is_quoted and '"',
                 invalid_row_handler=set_aside,
             ),
             arrow_csv.ConvertOptions(
                 include_columns=columns, column_types=dict.fromkeys(columns, pa.string())
             ),
         )
+        return self._with_repaired({c: table[c].combine_chunks() for c in columns}, ragged)
 
     def _with_repaired(self, batch: ColumnBatch, ragged: list[tuple[int, str]]) -> ColumnBatch:
         """Put each ragged line that can be repaired back before the row of that number."""
@@ -163,7 +162,8 @@ class DelimitedTable(TextTable):
         """A row that differs from the header only in empty cells at its end is a good row."""
         if len(line) > _HEAD_LENGTH:
             raise too_long_error(self.path, MAX_FIELD_LENGTH)
-        cells = next(csv.reader([line], delimiter=self._delimiter, quotechar=self._quote))
+        quote = '"' if self._is_quoted else None
+        cells = next(csv.reader([line], delimiter=self._delimiter, quotechar=quote))
         width = len(self.columns)
         if any(map(str.strip, cells[width:])):
             self.count_damage(line)

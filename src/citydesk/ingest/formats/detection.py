@@ -8,8 +8,9 @@ from citydesk.errors import CitydeskError
 from citydesk.ingest.formats.delimited import DelimitedTable
 from citydesk.ingest.formats.excel import ExcelTable
 from citydesk.ingest.formats.jsonlines import JsonTable
+from citydesk.ingest.formats.limits import ZIP, refuse_if_compressed
 from citydesk.ingest.formats.parquet import ParquetTable
-from citydesk.ingest.formats.table import ZIP, SourceTable, empty_file_error, open_bytes
+from citydesk.ingest.formats.table import EmptyFileError, SourceTable, open_bytes
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}  # Excel's and OpenDocument's
@@ -21,7 +22,7 @@ def open_table(path: Path, known: frozenset[str], encoding: str) -> SourceTable:
         return ExcelTable(path, known)
     start = _start(path)
     if not start:
-        raise empty_file_error(path)
+        raise EmptyFileError(path)
     if start.startswith(b"PAR1"):
         return ParquetTable(path)
     if start.startswith(b"<"):
@@ -42,6 +43,7 @@ def _start(path: Path) -> bytes:
     """The first characters, without the mark and the zeros that UTF-16 puts around them."""
     with open_bytes(path) as (stream, _):
         start = stream.read(4096)
+    refuse_if_compressed(start, path.name)
     return start.lstrip(codecs.BOM_UTF8 + codecs.BOM_UTF16 + b"\0 \t\r\n")
 
 

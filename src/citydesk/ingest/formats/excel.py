@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from zipfile import is_zipfile
 
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook
@@ -10,12 +11,13 @@ from citydesk.errors import CitydeskError
 from citydesk.ingest.formats.table import (
     HEADER_SEARCH_ROWS,
     ColumnBatch,
+    EmptyFileError,
     SourceTable,
     cell_text,
-    empty_file_error,
     header_names,
     header_score,
 )
+from citydesk.ingest.formats.workbook_size import check_unpacked_size
 
 
 class ExcelTable(SourceTable):
@@ -27,7 +29,7 @@ class ExcelTable(SourceTable):
         super().__init__(path)
         sheets = [_from_header(rows, known) for rows in _read_sheets(path) if rows]
         if not sheets:
-            raise empty_file_error(path)
+            raise EmptyFileError(path)
         header = max((rows[0] for rows in sheets), key=lambda cells: header_score(cells, known))
         self.columns = header_names(header)
         self._rows = [row for rows in sheets if rows[0] == header for row in rows[1:]]
@@ -42,6 +44,8 @@ class ExcelTable(SourceTable):
 
 
 def _read_sheets(path: Path) -> list[list[list[str]]]:
+    if is_zipfile(path):
+        check_unpacked_size(path)
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             sheets = [

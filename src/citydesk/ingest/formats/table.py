@@ -17,11 +17,11 @@ import pyarrow.compute as pc
 
 from citydesk.data import tables
 from citydesk.errors import CitydeskError
+from citydesk.ingest.formats import limits
 
 MAX_FIELD_LENGTH = 1_000_000
 HEADER_SEARCH_ROWS = 50
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
-ZIP = b"PK\x03\x04"
+_COMPRESSIONS = {limits.GZIP: "gzip", limits.BZIP2: "bz2", limits.ZSTD: "zstd"}
 _PARSER_ERRORS = (
     UnicodeError,
     OSError,
@@ -59,6 +59,9 @@ class SourceTable(Origin, ABC):
     def batches(self, columns: Sequence[str]) -> Iterator[ColumnBatch]:
         """In the file's own types, which `text_array` turns into text."""
 
+    def find_more_columns(self) -> None:
+        """Where there is no header, look past the first rows."""
+
     def read(self, columns: Sequence[str]) -> pd.DataFrame:
         """The whole file as text. A damaged row is an error."""
         parts = [
@@ -93,15 +96,19 @@ class TextTable(SourceTable):
         with open_bytes(self.path) as (stream, self._file):
             yield io.TextIOWrapper(stream, self.encoding, newline="")
 
-    def note_progress(self) -> None:
+    def note_progress(self, unpacked: int) -> None:
         self.progress = self._file.tell() / self._file.size()
+        limits.check_expansion(self.path.name, self._file.tell(), unpacked)
 
     def locate(self, value: str) -> str:
         wanted = re.compile(rf"(?<![\w:/.-]){re.escape(value[:200].splitlines()[0])}")
-        with self.text() as lines:
-            found = (number for number, line in enumerate(lines, 1) if wanted.search(line))
-            number = next(found, None)
-        return f"{self.path.name}, line {number}" if number else self.path.name
+        with self.text() as text:
+            lines, unpacked = iter(lambda: text.readline(limits.MAX_ROW_LENGTH), ""), 0
+            for number, line in enumerate(lines, 1):
+                if wanted.search(line):
+                    return f"{self.path.name}, line {number}"
+                self.note_progress(unpacked := unpacked + len(line))
+        return self.path.name
 
 
 @contextmanager
@@ -110,10 +117,10 @@ def open_bytes(path: Path) -> Iterator[tuple[pa.NativeFile, pa.NativeFile]]:
     with pa.OSFile(str(path)) as file:
         start = file.read(6)
         file.seek(0)
-        if start.startswith(b"\xfd7zXZ"):
+        if start.startswith(limits.XZ):
             with lzma.open(file) as content:
                 yield pa.PythonFile(content, mode="r"), file
-        elif start.startswith(ZIP):
+        elif start.startswith(limits.ZIP):
             with ZipFile(file) as archive, archive.open(_only_member(archive, path)) as member:
                 yield pa.PythonFile(member, mode="r"), file
         else:
@@ -133,6 +140,8 @@ def explain_read_errors(path: Path, encoding: str, setting: str | None) -> Itera
     """Turn what a parser raises into a message. `setting` is the one that names the encoding."""
     try:
         yield
+    except RecursionError:
+        raise limits.too_deep_error(path.name) from None
     except _PARSER_ERRORS as error:
         cause = shorten(str(error).strip().partition("\n")[0])
         if isinstance(error, UnicodeError) or "UTF8" in str(error):
@@ -141,15 +150,14 @@ def explain_read_errors(path: Path, encoding: str, setting: str | None) -> Itera
                 f"{path.name} is not {encoding.upper()} text.\n"
                 f"Save it as UTF-8{option if setting else ''}."
             ) from None
-        if "straddl" in cause:
-            raise too_long_error(path, MAX_FIELD_LENGTH) from None
         raise CitydeskError(
             f"{path.name} cannot be read: {cause}.\nCheck the file, or export it again."
         ) from None
 
 
-def empty_file_error(path: Path) -> CitydeskError:
-    return CitydeskError(f"{path.name} is empty. Save or export it again.")
+class EmptyFileError(CitydeskError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path.name} is empty. Save or export it again.")
 
 
 def too_long_error(path: Path, limit: int) -> CitydeskError:
@@ -206,10 +214,10 @@ def header_score(cells: Sequence[str], known: frozenset[str]) -> int:
 
 def header_names(cells: Sequence[str]) -> list[str]:
     """Every column gets a name of its own."""
-    names: list[str] = []
+    names: dict[str, None] = {}
     for place, cell in enumerate(map(str.strip, cells), 1):
-        names.append(f"{cell}#{place}" if not cell or cell in names else cell)
-    return names
+        names[f"{cell}#{place}" if not cell or cell in names else cell] = None
+    return list(names)
 
 
 def shorten(text: str, limit: int = 160) -> str:
