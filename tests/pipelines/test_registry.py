@@ -72,6 +72,26 @@ def test_an_open_registry_follows_a_database_that_was_restored(registry, tmp_pat
     assert registry.version_of("champion") == "1"
 
 
+def test_a_promotion_and_a_rollback_keep_every_reason(registry):
+    def models(*arguments):
+        return CliRunner().invoke(main, ["models", *arguments], catch_exceptions=False).output
+
+    registry.store.client.delete_model_version_tag(registry.name, "1", "reason_1")  # as in 0.1.0
+    first, second = (registry.get(number).tags["reason"] for number in "12")
+    for _ in range(2):
+        models("promote", "2", "--reason", "Its mix.")
+        models("rollback")
+    for _ in range(2):
+        registry.set_reason("2", "Not promoted.")
+    up, back = "Promoted by hand. Its mix.", "Rolled back to, from version 2."
+    assert [each.text for each in registry.get("1").reasons] == [first, back, back]
+    assert [each.text for each in registry.get("2").reasons] == [second, up, up, "Not promoted."]
+    assert first in models()
+    assert first in registry.store.client.get_model_version(registry.name, "1").description
+    told = [line.partition(" UTC: ")[2] for line in models("history").splitlines()]
+    assert told[-5:] == [up, back, up, back, "Not promoted."]
+
+
 def test_a_version_holds_no_pickle_and_names_one_module_of_ours(registry):
     with registry.bundle("1") as bundle:
         model = bundle.parents[1]

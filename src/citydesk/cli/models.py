@@ -26,6 +26,7 @@ def command(context: click.Context, name: str | None) -> None:
       citydesk models compare champion 3
       citydesk models promote 3
       citydesk models rollback
+      citydesk models history
       citydesk models --name gazette rollback
     """
     context.obj = name
@@ -48,8 +49,24 @@ def list_versions() -> None:
     champion = registry.get(CHAMPION)
     reason = champion.tags.get("reason", "")
     click.echo(printable(f"The champion is version {champion.number}. {reason}"))
+    for earlier in reversed(champion.reasons[:-1]):
+        click.echo(printable(f"Before, {earlier}"))
     if registry.held():
         click.echo(HOLD_NOTE)
+
+
+@command.command()
+def history() -> None:
+    """Every promotion, refusal and rollback with its reason, oldest first.
+
+    \b
+    Example:
+      citydesk models history
+    """
+    _, registry = _open()
+    entries = [(reason, each.number) for each in registry.versions() for reason in each.reasons]
+    for reason, number in sorted(entries, key=lambda entry: entry[0].time):
+        click.echo(printable(f"Version {number}, {reason}"))
 
 
 @command.command("compare")

@@ -9,7 +9,7 @@ from citydesk.errors import CitydeskError
 from citydesk.hashing import digest
 from citydesk.project.folder import Project
 from citydesk.report.words import Gain
-from citydesk.tracking.registry import CHAMPION, Registry, Version
+from citydesk.tracking.registry import CHAMPION, Reason, Registry, Version
 
 CHAMPIONS_SHOWN = 8
 
@@ -19,7 +19,7 @@ class PromotedVersion:
     version: str
     model: str
     since: datetime
-    reason: str
+    reasons: list[Reason]  # newest first
     synthetic: bool
     gain: Gain | None  # in the test of the run that trained it
 
@@ -40,7 +40,7 @@ class ChampionHistory:
     def read(cls, project: Project, registry: Registry) -> Self:
         champion, versions = registry.get(CHAMPION), registry.versions()
         former = [v for v in versions if "champion_since" in v.tags and v.number != champion.number]
-        promoted = [champion, *sorted(former, key=_since, reverse=True)]
+        promoted = [champion, *sorted(former, key=lambda v: v.since, reverse=True)]
         bundles = {folder.name: digest(folder) for folder in project.bundles.iterdir()}
         best = (v for v in reversed(versions) if v.tags.get("bundle_hash") == bundles["best"])
         return cls(
@@ -52,12 +52,6 @@ class ChampionHistory:
         )
 
 
-def _since(version: Version) -> datetime:
-    """An alias that was set in MLflow's own pages has no date."""
-    promoted = version.tags.get("champion_since")
-    return datetime.fromisoformat(promoted) if promoted else version.created
-
-
 def _promoted_version(registry: Registry, version: Version) -> PromotedVersion:
     metrics: dict[str, float] = {}
     with suppress(CitydeskError), registry.store.connect() as client:  # old runs may be purged
@@ -65,8 +59,8 @@ def _promoted_version(registry: Registry, version: Version) -> PromotedVersion:
     return PromotedVersion(
         version=version.number,
         model=version.tags.get("fusion", "model"),
-        since=_since(version),
-        reason=version.tags.get("reason", ""),
+        since=version.since,
+        reasons=version.reasons[::-1],
         synthetic=version.tags.get("synthetic") == "true",
         gain=Gain.of(metrics, "test_") if "test_questions" in metrics else None,
     )

@@ -16,6 +16,19 @@ from citydesk.tracking.store import TrackingStore
 CHAMPION, PAPER = "champion", "paper"
 HOLD_NOTE = "A rollback holds the champion in place until `citydesk models promote VERSION`."
 HELD = "held"  # a tag of the model: the version that a rollback went to
+REASON_TAG = "reason_{}"  # of a version, from 1 on: the time, a space, and the text
+MAX_DESCRIPTION = 5000  # MLflow's column
+
+
+@dataclass(frozen=True)
+class Reason:
+    """Why a version was promoted, passed over or rolled back to."""
+
+    time: datetime
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.time:%Y-%m-%d %H:%M} UTC: {self.text}"
 
 
 @dataclass(frozen=True)
@@ -25,6 +38,24 @@ class Version:
     aliases: list[str]
     tags: dict[str, str]
     run_id: str
+
+    @property
+    def since(self) -> datetime:
+        """When it last became the champion. An alias set in MLflow's own pages has no date."""
+        promoted = self.tags.get("champion_since")
+        return datetime.fromisoformat(promoted) if promoted else self.created
+
+    @property
+    def reasons(self) -> list[Reason]:
+        """Oldest first."""
+        reasons: list[Reason] = []
+        while entry := self.tags.get(REASON_TAG.format(len(reasons) + 1)):
+            time, _, text = entry.partition(" ")
+            reasons.append(Reason(datetime.fromisoformat(time), text))
+        latest = self.tags.get("reason")
+        if latest and all(reason.text != latest for reason in reasons):  # 0.1.0 wrote only this
+            reasons.append(Reason(self.since, latest))
+        return reasons
 
 
 @dataclass(frozen=True)
@@ -137,9 +168,23 @@ class Registry:
         return str(created.version)
 
     def set_reason(self, number: str, reason: str) -> None:
+        """Add to a version's history. A run that comes to the same verdict again adds nothing."""
+        version = self.get(number)
+        if version.tags.get("reason") != reason:
+            self._add_reason(version, reason)
+
+    def _add_reason(self, version: Version, text: str) -> None:
+        reasons = [*version.reasons, Reason(datetime.now(UTC), text)]
+        tags = {
+            REASON_TAG.format(place): f"{each.time.isoformat()} {each.text}"
+            for place, each in enumerate(reasons, start=1)
+        }
+        description = "\n\n".join(map(str, reversed(reasons)))[:MAX_DESCRIPTION]
         with self.store.connect() as client:
-            client.set_model_version_tag(self.name, number, "reason", reason)
-            client.update_model_version(self.name, number, description=reason)
+            for key, value in (tags | {"reason": text}).items():
+                if version.tags.get(key) != value:
+                    client.set_model_version_tag(self.name, version.number, key, value)
+            client.update_model_version(self.name, version.number, description=description)
 
     def set_alias(self, alias: str, number: str) -> None:
         with self.store.connect() as client:
@@ -170,7 +215,7 @@ class Registry:
         self._set_champion(number, f"Rolled back to, from version {former}.")
 
     def _set_champion(self, number: str, reason: str) -> None:
-        self.set_reason(number, reason)
+        self._add_reason(self.get(number), reason)
         now = datetime.now(UTC).isoformat(timespec="seconds")
         with self.store.connect() as client:
             client.set_model_version_tag(self.name, number, "champion_since", now)
