@@ -1,10 +1,15 @@
-"""On PYTHONPATH, this notes and refuses every use of the network by any Python process."""
+"""On PYTHONPATH, this notes and refuses every use of the network by any Python process.
+
+It also notes each open file that is renamed or deleted, which Windows would not allow.
+"""
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 LOOKUPS = ("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr")
+DESCRIPTORS = Path("/proc/self/fd")
 
 
 def refuse_the_network(event, arguments):
@@ -15,4 +20,19 @@ def refuse_the_network(event, arguments):
         raise OSError("The network is closed to this test.")
 
 
+def note_changes_to_open_files(event, arguments):
+    if event not in ("os.rename", "os.remove", "shutil.rmtree") or not DESCRIPTORS.exists():
+        return
+    named = arguments[:2] if event == "os.rename" else arguments[:1]
+    paths = [Path(os.fsdecode(name)).absolute() for name in named]
+    for descriptor in DESCRIPTORS.iterdir():
+        with suppress(OSError):
+            file = descriptor.readlink()
+            # A lock is taken in another way on Windows.
+            if file.suffix != ".lock" and file.is_file() and any(map(file.is_relative_to, paths)):
+                with Path(os.environ["NETWORK_LOG"]).with_name("open-files.txt").open("a") as log:
+                    print(event, file, file=log)
+
+
 sys.addaudithook(refuse_the_network)
+sys.addaudithook(note_changes_to_open_files)

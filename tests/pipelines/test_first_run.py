@@ -57,6 +57,11 @@ def test_it_contacts_no_network(project):
     assert (project.root.parent / "network.txt").read_text() == ""
 
 
+def test_it_renames_and_deletes_no_open_file(project):
+    noted = project.root.parent / "open-files.txt"
+    assert not noted.exists(), noted.read_text()
+
+
 def test_every_model_is_a_child_of_one_parent(project, runs):
     parent = json.loads(project.registration.read_text())["run_id"]
     board = pd.read_csv(project.leaderboard).query("window == 'test'").set_index("model")

@@ -2,6 +2,8 @@
 
 import click
 
+from citydesk.serving.port import reserve_port
+
 
 @click.command()
 @click.option("--host", default="127.0.0.1", help="The address to listen on.")
@@ -24,6 +26,7 @@ def command(host: str, port: int, workers: int) -> None:
       curl -H "Authorization: Bearer $(cat .citydesk/token)" \\
         "http://127.0.0.1:8000/v1/recommendations?reader_id=r7&k=5"
     """
-    from citydesk.serving.server import serve
+    with reserve_port(host, port) as reservation:
+        from citydesk.serving.server import serve
 
-    serve(host, port, workers)
+        serve(host, port, workers, reservation)

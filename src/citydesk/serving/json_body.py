@@ -25,7 +25,8 @@ class JsonRequest(Request):
         try:
             return from_json(await self.body())
         except ValueError as error:
-            raise RequestError(422, f"{NOT_A_LIST} Invalid JSON: {error}.") from None
+            problem = str(error).replace("recursion limit exceeded", "nested more than 200 deep")
+            raise RequestError(422, f"{NOT_A_LIST} Invalid JSON: {problem}.") from None
 
 
 class JsonRoute(APIRoute):

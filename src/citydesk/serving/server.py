@@ -22,13 +22,14 @@ from citydesk.serving.background import PeriodicTasks
 from citydesk.serving.champion import ChampionLoader
 from citydesk.serving.middleware import TOKEN_VARIABLE, find_token
 from citydesk.serving.monitoring import SHARED_FOLDER
+from citydesk.serving.protocol import BoundedProtocol
 from citydesk.serving.service import Service
 from citydesk.store.store import Store
 
 log = logging.getLogger(__name__)
 
 
-def serve(host: str, port: int, workers: int) -> None:
+def serve(host: str, port: int, workers: int, reservation: ExitStack) -> None:
     # Whatever can be refused at once is refused here, and not by every worker in turn.
     project = Project.find()
     project.state.mkdir(exist_ok=True)
@@ -40,9 +41,12 @@ def serve(host: str, port: int, workers: int) -> None:
     with ExitStack() as stack:
         if workers > 1:
             os.environ[SHARED_FOLDER] = stack.enter_context(tempfile.TemporaryDirectory())
+        app = f"{__name__}:worker" if workers > 1 else worker()
+        reservation.close()
         uvicorn.run(
-            f"{__name__}:worker",
-            factory=True,
+            app,
+            factory=workers > 1,
+            http=BoundedProtocol,
             host=host,
             port=port,
             workers=workers,
