@@ -31,7 +31,8 @@ def _without_collector() -> Iterator[None]:
 def load(model: str | Path | None = None, *, ranker: str | None = None) -> "Recommender":
     """Load any MLflow model URI, or a bundle's folder. The default is the project's champion.
 
-    Inside a project, the model knows that project's readers and follows its editorial.yaml.
+    Inside a project, the model knows that project's readers and what was posted to its service,
+    and follows its editorial.yaml.
     A folder belongs to the project that holds it, and a URI to the one around the current folder.
     `ranker` answers the calls that name none. A baseline, with no model named, needs no champion.
     """
@@ -60,9 +61,9 @@ def load(model: str | Path | None = None, *, ranker: str | None = None) -> "Reco
         loaded.load_ranker = loaded.load_ranker or partial(loading.load_ranker, registry)
         loaded.editorial = EditorialFile(project.editorial, project.editorial_copy)
         if project.has_store:
-            from citydesk.store.live_model import honour_removals
+            from citydesk.store.live_model import add_store
 
-            honour_removals(loaded, project.store)
+            add_store(loaded, project)
     loaded.default = str(ranker or loaded.default)
     loaded.ranker()  # so that a wrong name is refused here
     return loaded

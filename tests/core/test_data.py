@@ -50,7 +50,7 @@ def test_a_time_that_needs_a_guess_is_refused(value):
 def test_articles_get_every_column_and_keep_their_own():
     given = pd.DataFrame({"article_id": [7.0, 8.0], "locality": ["Non Local", None], "tags": "x"})
     table = tables.complete_articles(given)
-    assert set(table) == {*tables.ARTICLE_COLUMNS, "tags"}
+    assert set(table) == {*tables.ARTICLE_COLUMNS, "tags", "image", "paywalled", "addresses"}
     assert table[["article_id", "locality", "title"]].values.tolist() == [
         ["7", "nonlocal", ""],
         ["8", "", ""],

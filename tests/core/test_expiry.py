@@ -1,17 +1,22 @@
 """Past the limit on remembered reads, idle articles retire and their readers are let go."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from core.world import all_lists, assert_same_lists, clicks_of, micro, replayed, untrained
 
 from citydesk.data.log import Log
 from citydesk.data.tables import DAY
+from citydesk.editorial.editorial import Editorial
+from citydesk.editorial.rules import parse_rules
 from citydesk.evaluation.replay import (
     pick_questions,
 )
 from citydesk.experts.trending import Trending
+from citydesk.fusion.features import FeatureExtractor
 from citydesk.recommender.bundle import load_bundle, save_bundle
 from citydesk.stream import stream
+from citydesk.stream.retrieval import Retriever
 
 DAYS, REGULARS = 40, ["regular-0", "regular-1", "stranger"]
 
@@ -100,3 +105,28 @@ def test_an_articles_position_does_not_change_what_its_retirement_does(forgetful
         assert model.newest == micro(clicks["time"].max())
         lists.append(all_lists(model, REGULARS).query("article_id in @ids"))
     assert_same_lists(*lists)
+
+
+def test_a_story_that_is_read_again_or_pinned_comes_back(forgetful):
+    model = untrained(Trending(60))
+    model.observe(daily())
+    model.observe(daily(range(1)))  # old clicks, shown again
+    assert not offered(model) & {"story-0-0", "story-0-1"}
+    model.observe(clicks_of(("late", "story-0-0", DAYS * 1440)))
+    assert offered(model) & {"story-0-0", "story-0-1"} == {"story-0-0"}
+    assert "story-0-0" not in offered(model, "late")
+    pin = b"pins: [{article: story-0-1, place: 1, until: 2199-01-01T00:00Z}]"
+    model.editorial = Editorial(parse_rules(pin, "editorial.yaml"))
+    assert model.recommend()["article_id"][0] == "story-0-1"
+
+
+def test_replay_does_not_know_that_a_story_will_come_back(forgetful):
+    end = DAYS * 1440
+    again = clicks_of(
+        *[("late", name, end + n) for n, name in enumerate(["classic", "story-0-0", "x"])]
+    )
+    again.loc[2, "reader_id"] = "regular-0"
+    log = Log.from_frames(pd.concat([daily(), again]), None)
+    extractor = FeatureExtractor(Retriever(1000), [Trending(60)])
+    before, after = replayed(log, np.array([len(log) - 2, len(log) - 1]), extractor).candidates
+    assert (log.article[-2] in before, log.article[-2] in after) == (False, True)

@@ -264,7 +264,7 @@ def test_empty_inputs_give_empty_answers_or_change_nothing(model, clicks, articl
     before = model.recommend()
     for empty in (clicks[:0], pd.DataFrame(columns=["reader_id", "article_id", "time"])):
         model.observe(empty)
-    model.observe_arrays([], [], [], {})
+    model.intake.observe_arrays([], [], [], {})
     model.add_articles(articles[:0])
     model.withdraw([])
     assert_same_lists(model.recommend(history=[], exclude=[], context={}), before)
@@ -275,7 +275,9 @@ def test_empty_inputs_give_empty_answers_or_change_nothing(model, clicks, articl
 
 
 def test_a_model_that_has_seen_no_click_offers_what_is_published(weights, articles):
-    assert set(ids(weights.fresh().recommend("ann", 1000))) == set(articles.dropna()["article_id"])
+    assert set(ids(weights.fresh().recommend("ann", 1000))) == set(
+        articles.dropna(subset="published_at")["article_id"]
+    )
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ def test_one_click_at_a_time_equals_all_at_once(weights, clicks):
     for row, time in enumerate(microseconds(clicks["time"])):
         singly.observe(clicks[row : row + 1])
         click = {column: [value] for column, value in clicks.iloc[row].items()}
-        as_arrays.observe_arrays(click["reader_id"], click["article_id"], [time], click)
+        as_arrays.intake.observe_arrays(click["reader_id"], click["article_id"], [time], click)
     readers = clicks["reader_id"][::12].unique()
     for model in (singly, as_arrays):
         assert_same_lists(all_lists(model, readers), all_lists(together, readers))

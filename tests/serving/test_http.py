@@ -166,7 +166,7 @@ def test_a_body_is_json_under_any_content_type(site, kind):
     article = new_name()
     body = json.dumps([{"article_id": article, "category": article, "published_at": "2001-01-01"}])
     headers = {"Content-Type": kind} if kind else {}
-    assert site.post("/v1/articles", content=body, headers=headers).json() == {"accepted": 1}
+    assert site.post("/v1/articles", content=body, headers=headers).json()["stored"] == 1
     assert site.offers(article)
 
 
@@ -198,7 +198,7 @@ def test_no_error_repeats_a_value(site):
 def test_every_v1_call_needs_the_token(site, project):
     paths = site.get("/openapi.json").json()["paths"]
     calls = [(m, p) for p, methods in paths.items() for m in methods if p.startswith("/v1")]
-    assert len(calls) == 5
+    assert len(calls) == 6
     assert all(paths[path][method]["security"] == [{"token": []}] for method, path in calls)
     for header in ("", "Bearer", "Bearer wrong", site.token, f"Basic {site.token}"):
         for method, path in calls:
@@ -227,14 +227,107 @@ def test_any_spelling_of_a_url_is_the_same_article(site):
     assert site.send_rows("clicks", {"reader_id": "r", "url": "https://paper.example/"}) == 0
 
 
-def test_a_story_read_before_it_is_posted_is_never_listed_twice(site):
+def test_a_story_read_before_it_is_posted_is_one_story_with_its_clicks(site):
     section = "fires"
     url = f"https://paper.example/{section}/fire-at-the-mill"
-    site.send_rows("clicks", {"reader_id": "r", "url": url})
-    (guessed,) = site.answer(category=section)["articles"]
-    assert (guessed["url"], guessed["title"]) == (url, "fire at the mill")
+    clicks = [{"reader_id": f"early-{n}", "url": url} for n in range(300)]
+    assert site.post("/v1/clicks", json=clicks).json()["not_found"] == 300
+    assert site.listed(category=section) == []
     site.publish(article_id=section, url=url)
     assert site.offers(section)
+    assert section in site.listed(k=3, ranker="trending")
+    assert not site.offers(section, reader_id="early-7")
+    assert not site.offers(section, reading=url)
+    assert site.delete(f"/v1/articles/{section}").status_code == 204
+    assert not {section, url.removeprefix("https://")} & set(site.listed(k=100))
+
+
+@pytest.mark.parametrize(
+    ("name", "outcome"),
+    [
+        ("https://other.example/win/free-bonus-today", "not_found"),
+        ("https://paper.example/news/no-such-story-here", "not_found"),
+        ("no-such-id", "not_found"),
+        ("https://paper.example/account/reset-password/t0ken?email=ann@x.example", "dropped"),
+        ("undefined", "dropped"),
+    ],
+)
+def test_a_click_makes_no_article(site, name, outcome):
+    before = site.listed(k=100)
+    clicks = [{"reader_id": f"stray-{n}", "article_id": name} for n in range(50)]
+    assert site.post("/v1/clicks", json=clicks).json()[outcome] == 50
+    assert site.listed(k=100) == before
+
+
+def test_a_write_says_what_became_of_its_rows(site):
+    def receipt(kind, *rows):
+        return {k: n for k, n in site.post(f"/v1/{kind}", json=rows).json().items() if n}
+
+    article = {"article_id": new_name(), "title": "Once"}
+    assert receipt("articles", article, article) == {"accepted": 2, "stored": 1, "repeated": 1}
+    click = {"reader_id": new_name(), "article_id": article["article_id"]}
+    others = [click | {"article_id": name} for name in ("https://paper.example/", "unheard-of")]
+    each = dict.fromkeys(("stored", "repeated", "dropped", "not_found"), 1)
+    assert receipt("clicks", click, click, *others) == {"accepted": 3, **each}
+    known = {"articles": article["article_id"], "readers": click["reader_id"]}
+    for kind, name in (known | {"withdrawals": article["article_id"]}).items():
+        assert site.delete(f"/v1/{kind}/{name}").status_code == 204
+        missing = site.delete(f"/v1/{kind}/{new_name()}")
+        assert (missing.status_code, missing.json()["not_found"]) == (202, 1)
+
+
+def test_an_answer_holds_what_a_box_shows(site):
+    shown = {
+        "title": "Ferry stays in port",
+        "subtitle": "Too much wind",
+        "url": f"https://paper.example/news/{new_name()}",
+        "image": "https://paper.example/ferry.jpg",
+        "locality": "local",
+        "published_at": "2001-02-03T04:05:06Z",
+        "paywalled": True,
+    }
+    article = site.publish(**shown)
+    (answer,) = site.answer(category=article)["articles"]
+    assert answer == shown | {"article_id": article, "category": article, "score": answer["score"]}
+    refused = site.post("/v1/articles", json=[{"article_id": article, "image": "javascript:x"}])
+    assert refused.status_code == 422
+
+
+def test_an_undated_story_is_published_as_it_arrives_and_can_be_pinned(site, project):
+    site.send_rows("articles", {"article_id": (article := new_name()), "category": article})
+    assert site.offers(article)
+    project.editorial.write_text(
+        f"pins: [{{article: '{article}', place: 2, until: 2199-01-01T00:00Z}}]"
+    )
+    assert site.listed()[1] == article
+    project.editorial.write_text("{}")
+
+
+def test_a_story_follows_its_status_but_only_a_call_undoes_a_withdrawal(site):
+    article = site.publish(status="draft", url=(url := f"https://paper.example/news/{new_name()}"))
+    assert not site.offers(article)
+    for status, is_listed in (("publish", True), ("trash", False), (None, False), ("live", True)):
+        site.send_rows("articles", {"article_id": article, "status": status})
+        assert site.offers(article) == is_listed
+    site.delete(f"/v1/articles/{quote(url, safe='')}")
+    site.send_rows("clicks", {"reader_id": "r", "url": url.replace("news", "News")})
+    site.publish(article_id=article, status="published")
+    assert site.listed(category=article) == []
+    site.delete(f"/v1/withdrawals/{article}")
+    assert site.offers(article)
+    assert site.post("/v1/articles", json=[{"article_id": "a", "status": "?"}]).status_code == 422
+
+
+@pytest.mark.parametrize(
+    "rule", ["block: {articles: [%s]}", "pins: [{article: %s, place: 1, until: 2199-01-01T00:00Z}]"]
+)
+def test_health_shows_a_rule_that_names_no_story(site, project, rule):
+    project.editorial.write_text(rule % (article := f"a{new_name()}"))
+    eventually(lambda: "rules" in site.problems())
+    assert article not in site.get("/healthz").text
+    site.publish(article_id=article)
+    eventually(lambda: "rules" not in site.problems())
+    project.editorial.write_text("{}")
 
 
 def test_an_article_withdrawn_before_it_arrives_stays_withdrawn(site):

@@ -10,7 +10,7 @@ from citydesk.experts.trending import Trending
 from citydesk.serving.messages import ClickRow
 from citydesk.serving.normalise import stored_clicks
 from citydesk.store.live_model import LiveModel
-from citydesk.store.store import Store, StoredClick, Writes
+from citydesk.store.store import Store, Writes
 
 PAGE = "paper.example/local-news/fire-at-the-mill"
 
@@ -49,22 +49,16 @@ def test_the_store_undoes_neither_a_correction_nor_a_trained_label(store):
     }
 
 
-def test_an_address_gives_the_site_s_own_category_and_replaces_none(store):
-    filed = "paper.example/news/a-life-well-lived"
-    store.write(Writes(clicks=[StoredClick("ann", page, 1, {}) for page in (PAGE, filed)]))
-    trained = {"article_id": ["1", filed], "category": ["Local News", "Obituaries"]}
-    categories = column(following(store, trained), "category")
-    assert (categories[PAGE], categories[filed]) == ("Local News", "Obituaries")
-
-
-def test_a_loaded_model_withdraws_a_story_that_it_knows_only_by_url(store):
-    model = untrained(Trending(60))
-    model.observe(clicks_of(("ann", PAGE, 0), ("ann", "other", 0)))
+def test_a_story_known_only_by_url_takes_its_posted_id_with_its_readers(store):
+    model = untrained(Trending(60), articles=pd.DataFrame({"article_id": [PAGE, "other"]}))
+    model.observe(clicks_of(("ann", PAGE, 0), ("bob", "other", 0)))
     store.write(Writes(articles=[{"article_id": "cms-7", "url": f"https://{PAGE}"}]))
-    LiveModel(model, "", store, {}).apply_removals()
-    assert set(model.recommend()["article_id"]) == {PAGE, "other"}
+    live = LiveModel(model, "", store, {})
+    live.catch_up()
+    assert set(model.recommend()["article_id"]) == {"cms-7", "other"}
+    assert set(model.recommend("ann")["article_id"]) == {"other"}
     store.write(Writes(withdrawn=["cms-7"]))
-    LiveModel(model, "", store, {}).apply_removals()
+    live.catch_up()
     assert set(model.recommend()["article_id"]) == {"other"}
 
 

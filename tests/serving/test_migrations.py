@@ -101,8 +101,10 @@ def rows(location):
     with closing(Store(location)) as store:
         head = store.position().head
         clicks = [click for page in store.clicks(0, head) for click in page]
-        articles, withdrawn, erased = store.edits(0, head)
-    titles = [(article["article_id"], article["title"]) for article in articles]
+        withdrawn, erased = [one.article_id for one in store.withdrawals(0, head)], store.erasures()
+        articles = [article for one in store.article_changes(0, head) for article in one.articles]
+        titles = [(article["article_id"], article.get("title")) for article in articles]
+        assert titles == [(article["article_id"], article["title"]) for article in store.articles()]
     return store.identity, clicks, titles, withdrawn, erased
 
 

@@ -6,6 +6,7 @@ import pytest
 from citydesk.data.tables import now
 from citydesk.errors import CitydeskError
 from citydesk.project.settings import ServingSettings
+from citydesk.store import expiry
 from citydesk.store import store as store_module
 from citydesk.store.store import Store, StoredClick, StoreError, Writes
 
@@ -36,9 +37,28 @@ def test_a_batch_sent_twice_counts_once_even_with_new_times(store):
 def test_an_update_keeps_the_columns_that_it_leaves_out(store):
     first = store.write(Writes(articles=[{"article_id": "a", "title": "Old", "category": "news"}]))
     second = store.write(Writes(articles=[{"article_id": "a", "title": "New", "body": ""}]))
-    (article,) = store.edits(first.head, second.head).articles
-    given = {column: value for column, value in article.items() if value is not None}
-    assert given == {"article_id": "a", "title": "New", "category": "news", "body": ""}
+    given = {column: value for column, value in store.articles()[0].items() if value is not None}
+    state = {"article_id": "a", "title": "New", "category": "news", "status": "published"}
+    assert given == state | {"body": "", "addresses": ""}
+    assert store.article_changes(first.head, second.head) == [(second.head, [state])]
+
+
+def test_an_article_keeps_its_earlier_addresses(store):
+    for url in ("x.example/a", "x.example/b", "x.example/c", "x.example/b"):
+        store.write(Writes(articles=[{"article_id": "a", "url": url}]))
+    (article,) = store.articles()
+    assert (article["url"], article["addresses"]) == ("x.example/b", "x.example/a\nx.example/c")
+
+
+def test_each_write_of_a_batch_learns_what_became_of_its_own_rows(store):
+    store.write(Writes([click("r", "a")], [{"article_id": "a", "title": "A"}], erased=["gone"]))
+    before, waiting = store.position(), StoredClick("r", "x.example/new", 1, {}, True)
+    first = Writes([click("r", "a"), click("r", "b"), click("gone", "a"), waiting])
+    second = Writes([click("r", "b")], [{"article_id": "a", "title": "A"}, {"article_id": "a"}])
+    after = store.write(first, second)
+    assert first.outcomes == {"repeated": 1, "stored": 1, "dropped": 1, "not_found": 1}
+    assert second.outcomes == {"repeated": 3}
+    assert store.article_changes(before.head, after.head) == []
 
 
 def test_an_article_with_no_answer_from_the_chain_waits_again_when_it_changes(store):
@@ -60,7 +80,7 @@ def test_an_erased_reader_stays_out_whichever_process_writes(store, location):
         other.write(Writes(clicks=[click("gone", "a"), click("kept", "a")]))
         store.write(Writes(clicks=[click("gone", "b")], erased=["gone"]))
         other.write(Writes(clicks=[click("gone", "c")]))
-        digests = other.edits(0, other.position().head).erased
+        digests = other.erasures()
         assert other.identify(digests, ["kept", "gone", "unknown"]) == ["gone"]
     assert all_clicks(store) == [click("kept", "a")]
 
@@ -82,12 +102,12 @@ def test_clicks_expire_by_their_arrival_and_nothing_else_does(store):
     store.write(Writes(clicks=old, articles=[{"article_id": "a"}], withdrawn=["a"], erased=["x"]))
     between = now()
     before = store.write(Writes(clicks=[click("new", "a", time=1)]))
-    assert store.expire(between) == len(old)
+    assert expiry.expire(store, between, now()) == len(old)
     assert all_clicks(store) == [click("new", "a")]
     after = store.position()
-    assert all(store.edits(0, after.head))
+    assert all((store.articles(), store.withdrawals(0, after.head), store.erasures()))
     assert after.head > before.head
-    assert store.expire(between) == 0
+    assert expiry.expire(store, between, now()) == 0
     assert store.position() == after
 
 

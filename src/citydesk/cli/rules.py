@@ -30,7 +30,8 @@ def command(file: Path | None, questions: int) -> None:
     from citydesk.data.windows import cut_windows
     from citydesk.editorial.editorial import EditorialFile, unknown_names
     from citydesk.evaluation.editorial_cost import cost_of_rules
-    from citydesk.tracking.loading import load_weights
+    from citydesk.store.live_model import add_store
+    from citydesk.tracking.loading import load_version
 
     project = Project.find()
     checked = EditorialFile(file or project.editorial, None if file else project.editorial_copy)
@@ -38,13 +39,14 @@ def command(file: Path | None, questions: int) -> None:
         raise SystemExit(1)  # it has logged why
     rules = checked.rules
     registry = Registry.of(project, project.params.tracking)
-    model = load_weights(registry, registry.version_of(CHAMPION))
+    model = load_version(project, registry, registry.version_of(CHAMPION))
     if not project.reader_log.exists():
         raise click.ClickException("There is no log to replay here. Use `citydesk run` first.")
     clicks, articles = pd.read_parquet(project.reader_log), pd.read_parquet(project.reader_articles)
-    model.add_articles(articles)
+    if project.has_store:
+        add_store(model, project)
     for name in unknown_names(rules, model.catalogue):
-        click.echo(f"Not in the training data, so new or mistyped: {name}")
+        click.echo(f"No story has this name, so it is new or mistyped: {name}")
     span = cut_windows(clicks, project.params.windows).span("validation")
     effects = cost_of_rules(model, rules, clicks, articles, span, questions)
     click.echo("Replay of the validation window, without pins:")

@@ -105,6 +105,15 @@ class ArticleIndex:
                     return story
         return None
 
+    def clues(self, article_id: str) -> set[str]:
+        """A name that finds this story holds one of these, in lower case."""
+        clues = {article_id}
+        for address in map(parse_url, self._addresses[article_id]):
+            path = _without_host(address.canonical())
+            clues.add(slugs.stable_id(path) or article_id)
+            clues.update([address.path] if address.path != "/" else (v for _, v in address.query))
+        return {clue.lower() for clue in clues}
+
     def is_on_site(self, page: str) -> bool:
         return self._may_be_own(parse_url(page).host)
 

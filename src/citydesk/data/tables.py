@@ -1,6 +1,7 @@
 """The two tables that everything reads: clicks and articles."""
 
 import re
+from collections.abc import Collection
 from time import time_ns
 from unicodedata import normalize
 
@@ -27,6 +28,7 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 NEVER = 2**62
+CLOCK_SKEW = 5 * MINUTE  # between two machines that both keep time
 
 
 def now() -> int:
@@ -38,10 +40,10 @@ def latest_credible() -> int:
     return now() + DAY
 
 
-def require_columns(table: pd.DataFrame, columns: tuple[str, ...], name: str) -> None:
+def require_columns(table: Collection[str], columns: tuple[str, ...], name: str) -> None:
     for column in columns:
-        if column not in table.columns:
-            found = ", ".join(map(str, table.columns)) or "none"
+        if column not in table:
+            found = ", ".join(map(str, table)) or "none"
             raise CitydeskError(f"The {name} have no column '{column}' (found: {found}). Add it.")
 
 

@@ -40,6 +40,10 @@ class Vocabulary:
         spelling = {name: usual[category_key(name)] for name in {*names} - self._codes.keys()}
         return [spelling.get(name, name) for name in names]
 
+    def rename(self, code: int, name: str) -> None:
+        del self._codes[self.names[code]]
+        self.names[code], self._codes[name] = name, code
+
     def release(self, codes: Iterable[int]) -> None:
         """Forget these names. Their codes go to later ones."""
         for code in codes:

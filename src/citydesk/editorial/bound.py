@@ -8,7 +8,6 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from citydesk.data.addresses import Addresses
 from citydesk.data.arrays import Array
 from citydesk.data.catalogue import Catalogue
 from citydesk.data.tables import HOUR, SECOND, category_key
@@ -22,7 +21,6 @@ class BoundRules:
         self.lifetimes = self.caps = np.zeros(0)
         self._rules = rules
         self._revision = -1
-        self._addresses = Addresses(catalogue)
         self._patterns = [_url_pattern(pattern) for pattern in rules.block.urls]
         self._blocked_urls: Array = np.zeros(0, bool)
         self._pins: list[tuple[int, int, float]] = []
@@ -45,11 +43,11 @@ class BoundRules:
         banned = {category_key(name) for name in rules.block.categories}
         by_category = np.array([name in banned for name in self._categories()])
         self.blocked = self._blocked_urls | by_category[catalogue.category]
-        self.blocked[[a for a in map(self._addresses.code, rules.block.articles) if a >= 0]] = True
+        self.blocked[[a for a in map(catalogue.code, rules.block.articles) if a >= 0]] = True
         self._pins = [
             (article, pin.place, pin.until.timestamp() * SECOND)
             for pin in rules.pins
-            if (article := self._addresses.code(pin.article)) >= 0 and not self.blocked[article]
+            if (article := catalogue.code(pin.article)) >= 0 and not self.blocked[article]
         ]
         self._revision = catalogue.revision
         return self
@@ -61,8 +59,10 @@ class BoundRules:
         if self._patterns:
             for code in np.flatnonzero(catalogue.revised > self._revision).tolist():
                 # An article known only from clicks has its address as its id.
-                url = _decoded(catalogue.text["url"][code] or catalogue.ids.names[code]) + "/"
-                self._blocked_urls[code] = any(pattern.match(url) for pattern in self._patterns)
+                urls = _decoded(catalogue.urls(code) or catalogue.ids.names[code]).split("\n")
+                self._blocked_urls[code] = any(
+                    pattern.match(f"{url}/") for pattern in self._patterns for url in urls
+                )
 
     def _categories(self) -> list[str]:
         """The last entry serves articles with no category, whose code is -1."""

@@ -2,10 +2,11 @@
 
 import logging
 import math
+import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from citydesk.data.addresses import Addresses
 from citydesk.data.arrays import Array
 from citydesk.data.catalogue import LOCAL, Catalogue
 from citydesk.data.tables import category_key
@@ -39,7 +40,9 @@ class Editorial:
         rules = self._bound.refreshed()
 
         builder = ListBuilder(catalogue, ranked, (articles, scores), rules.caps if capped else None)
-        pins = builder.pin({a: place for a, place in rules.pins(at).items() if place <= k}, k)
+        places = rules.pins(at)
+        catalogue.retired[list(places)] = False
+        pins = builder.pin({a: place for a, place in places.items() if place <= k}, k)
 
         def allowed(codes: Array | slice) -> Array:
             age = at - catalogue.appeared(codes)
@@ -161,10 +164,19 @@ def _read(path: Path) -> bytes:
 
 def unknown_names(rules: EditorialRules, catalogue: Catalogue) -> list[str]:
     """The articles and categories that the rules name and the catalogue lacks."""
-    code = Addresses(catalogue).code
     articles = [*rules.block.articles, *(pin.article for pin in rules.pins)]
-    known = {ANY_CATEGORY, *map(category_key, catalogue.categories.names)}
     categories = [*rules.block.categories, *rules.max_age_hours, *rules.max_per_category]
-    unknown = [f"article {name}" for name in articles if code(name) < 0]
+    return _unknown(articles, categories, catalogue)
+
+
+def unknown_pins_and_blocks(rules: EditorialRules, catalogue: Catalogue) -> list[str]:
+    """Those of them that an editor counts on right now."""
+    pinned = [pin.article for pin in rules.pins if pin.until.timestamp() > time.time()]
+    return _unknown([*rules.block.articles, *pinned], rules.block.categories, catalogue)
+
+
+def _unknown(articles: Iterable[str], categories: Iterable[str], catalogue: Catalogue) -> list[str]:
+    known = {ANY_CATEGORY, *map(category_key, catalogue.categories.names)}
+    unknown = [f"article {name}" for name in articles if catalogue.code(name) < 0]
     unknown += [f"category {name}" for name in categories if category_key(name) not in known]
     return list(dict.fromkeys(unknown))

@@ -44,9 +44,11 @@ def run(project: Project, params: Params) -> None:
     answers, rankers = ours.answers | paper.answers, ours.rankers | paper.rankers
     chosen = {"best": holdout.best(answers, fusions), "paper": holdout.best(answers, papers)}
     chosen[BASELINE] = BASELINE
+    clicks_add = json.loads(project.ingest_summary.read_text())["clicks_add"]
+    ours.stream.catalogue.unpublished[:] = inputs.log.catalogue.unpublished
     for role, name in chosen.items():
         bundled = {one: rankers[one] for one in (name, TRENDING, MOST_READ)}
-        save_bundle(Recommender(ours.stream, bundled), project.bundles / role)
+        save_bundle(Recommender(ours.stream, bundled, clicks_add), project.bundles / role)
 
     board = leaderboard(inputs.log, inputs.windows, holdout.questions, answers)
     board.insert(1, "kind", [_kind(name, name in fusions) for name in board["model"]])

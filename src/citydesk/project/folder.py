@@ -1,10 +1,11 @@
 """A project is a folder with a params.yaml. This module knows where everything in it lies."""
 
+import json
 import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from citydesk.errors import CitydeskError
 from citydesk.project.params import Params, load_params
@@ -62,6 +63,7 @@ class Project:
     state = _At(".citydesk", "workspace")
     reader_log = _At(".citydesk/clicks.parquet", "workspace")
     reader_articles = _At(".citydesk/articles.parquet", "workspace")
+    reader_summary = _At(".citydesk/ingest.json", "workspace")
     sample = _At(".citydesk/sample.txt", "workspace")
     label_cache = _At(".citydesk/labels", "workspace")
     journals = _At(".citydesk/tuning", "workspace")
@@ -82,6 +84,10 @@ class Project:
     @property
     def has_store(self) -> bool:
         return isinstance(self.store, str) or self.store.exists()
+
+    def last_ingest(self) -> dict[str, Any]:
+        """The summary of the log that `load` gives to a model. A run of 0.1.0 left none."""
+        return json.loads(self.reader_summary.read_text()) if self.reader_summary.exists() else {}
 
     @property
     def workspace(self) -> Path:

@@ -10,6 +10,7 @@ from citydesk.data.catalogue import Catalogue
 from citydesk.errors import CitydeskError
 from citydesk.experts.settings import ExpertSettings
 from citydesk.fusion.features import FeatureExtractor
+from citydesk.recommender.intake import guess_clicks_add
 from citydesk.recommender.ranker import BASELINES, About, Ranker, baselines
 from citydesk.recommender.recommender import Recommender
 from citydesk.recommender.storage import ARRAYS, MANIFEST, load_components, save_components
@@ -47,6 +48,8 @@ def save_bundle(model: Recommender, folder: Path | str) -> None:
             about=model.about.model_dump(),
             rankers=described,
             as_of=model.newest,
+            clicks_add=model.intake.clicks_add,
+            withdrawn_early=list(model.intake.withdrawn_early),
             days=model.stream.days,
             context=model.stream.context,
             categories=model.catalogue.categories.names,
@@ -64,7 +67,10 @@ def load_bundle(folder: Path | str) -> Recommender:
     # Another version may read a column that this one's log lacked.
     context = tuple(dict.fromkeys([*manifest["context"], *ExpertSettings().context]))
     stream = Stream(catalogue, context, manifest["as_of"], tuple(manifest["days"]))
-    return Recommender(stream, {OWN: rankers[OWN]} | baselines() | rankers)
+    clicks_add = manifest.get("clicks_add") or guess_clicks_add(catalogue)
+    model = Recommender(stream, {OWN: rankers[OWN]} | baselines() | rankers, clicks_add)
+    model.withdraw(manifest.get("withdrawn_early", ()))
+    return model
 
 
 def load_ranker(folder: Path) -> Ranker:

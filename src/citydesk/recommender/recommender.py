@@ -11,8 +11,6 @@ import pandas as pd
 from citydesk.data import tables
 from citydesk.data.arrays import Array
 from citydesk.data.catalogue import Catalogue
-from citydesk.data.context import context_code
-from citydesk.data.log import Log, require_complete
 from citydesk.data.tables import NEVER, as_text
 from citydesk.editorial.editorial import Editorial, EditorialFile
 from citydesk.errors import CitydeskError
@@ -20,6 +18,7 @@ from citydesk.fusion.features import Features
 from citydesk.fusion.ranking import Ranking, ranking
 from citydesk.networks import one_thread
 from citydesk.recommender.explain import explain as explanation
+from citydesk.recommender.intake import ClicksAdd, Intake
 from citydesk.recommender.ranker import BASELINES, About, Ranker
 from citydesk.recommender.request import Ids, Request, id_list
 from citydesk.recommender.state import SharedState
@@ -33,10 +32,16 @@ FEWEST_CANDIDATES = 30  # of a narrow request, so that ranking has a choice
 class Recommender:
     """Not thread-safe: call it from one thread at a time."""
 
-    def __init__(self, stream: Stream, rankers: Mapping[str, Ranker]) -> None:
+    def __init__(
+        self, stream: Stream, rankers: Mapping[str, Ranker], clicks_add: ClicksAdd = "ids"
+    ) -> None:
         """The first ranker answers unless a request names another."""
         self.stream, self.state = stream, SharedState(stream, rankers)
+        self.intake = Intake(self.state, clicks_add)
+        self.waiting = self.intake.waiting
         self.default = next(iter(rankers))
+        self.store_version = ""  # of the store that the log which it was given includes
+        self.last_publication = -NEVER  # of what was posted to the project's service
         self.editorial: Editorial | EditorialFile | None = None
         self.load_ranker: Callable[[str], Ranker] | None = None  # by a version's number or alias
 
@@ -83,44 +88,29 @@ class Recommender:
         """The same weights and articles, before any click."""
         names = dict.fromkeys([self.default, *self.state.rankers])
         stream = Stream(self.catalogue.unobserved(), self.stream.context)
-        return Recommender(stream, {name: self.state.rankers[name].fresh() for name in names})
+        rankers = {name: self.state.rankers[name].fresh() for name in names}
+        return Recommender(stream, rankers, self.intake.clicks_add)
 
     def add_articles(self, articles: pd.DataFrame) -> None:
         """A known id is updated. Columns that are left out stay as they were."""
-        self.catalogue.update(articles)
+        self.intake.add_articles(articles)
 
     def withdraw(self, article_ids: Ids) -> None:
-        """Never recommend these again."""
-        codes = self.catalogue.codes(id_list(article_ids))
-        self.catalogue.withdrawn[codes] = True
+        """Recommend these no more, even if they have yet to arrive."""
+        self.intake.withdraw(filter(None, id_list(article_ids)))
+
+    def restore(self, article_ids: Ids) -> None:
+        """Undo their withdrawal."""
+        self.intake.restore(id_list(article_ids))
 
     def forget(self, reader_ids: object) -> None:
         """Erase one reader's history, or several. Their clicks stay in the nameless counts."""
-        self.stream.forget(id_list(reader_ids), self.state.consumers)
+        self.waiting.forget(ids := id_list(reader_ids))
+        self.stream.forget(ids, self.state.consumers)
 
     def observe(self, clicks: pd.DataFrame) -> None:
         """Take in clicks: reader_id, article_id, time, and any context columns."""
-        stream = self.stream
-        log = Log.encode(clicks, self.catalogue, stream.readers, stream.context)
-        stream.observe(log, self.state.consumers)
-
-    def observe_arrays(
-        self,
-        reader_ids: Sequence[str],
-        article_ids: Sequence[str],
-        times: Sequence[int] | Array,
-        context: Mapping[str, Sequence[str]],
-    ) -> None:
-        """`observe` without pandas, with times in microseconds."""
-        stream, moments = self.stream, np.array(times, np.int64)
-        require_complete(reader_ids, article_ids, moments)
-        codes = np.full((len(moments), len(stream.context)), -1, np.int32)
-        for position, column in enumerate(stream.context):
-            if column in context:
-                codes[:, position] = [context_code(column, value) for value in context[column]]
-        reader, article = stream.readers.add(reader_ids), self.catalogue.codes(article_ids)
-        log = Log(reader, article, moments, codes, stream.context, self.catalogue)
-        stream.observe(log.in_time_order(), self.state.consumers)
+        self.intake.observe(clicks)
 
     def recommend(
         self,
@@ -231,7 +221,8 @@ class Recommender:
 
     def _moment(self, at: int | None) -> int:
         if at is None:
-            return self.newest + 1 if self.newest > -NEVER else tables.now()
+            latest = max(self.newest, self.last_publication)
+            return latest + 1 if latest > -NEVER else tables.now()
         if at < self.newest:
             asked, newest = tables.timestamp(at), tables.timestamp(self.newest)
             raise CitydeskError(

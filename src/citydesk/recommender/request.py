@@ -76,5 +76,5 @@ def _is_many(ids: object) -> TypeGuard[Ids]:
 
 
 def _known(catalogue: Catalogue, ids: Ids) -> Array:
-    codes = catalogue.ids.find(id_list(ids))
+    codes = catalogue.find(id_list(ids))
     return codes[codes >= 0]

@@ -12,11 +12,14 @@ from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from citydesk.data.tables import DAY, now
+from citydesk.editorial.editorial import unknown_pins_and_blocks
 from citydesk.ingest.articles import poll_articles
 from citydesk.serving import normalise
 from citydesk.serving.messages import MAX_ARTICLES, ArticleRow, RequestError
 from citydesk.serving.service import Service
-from citydesk.store.store import StoredArticle, Writes, article_table
+from citydesk.store import expiry
+from citydesk.store.articles import StoredArticle, article_table
+from citydesk.store.store import Writes
 
 if TYPE_CHECKING:
     from citydesk.labels.labeller import Labeller
@@ -40,6 +43,8 @@ class PeriodicTasks:
     def loops(self) -> Iterator[Coroutine[Any, Any, None]]:
         yield self._follow_champion()
         yield self._follow_rules()
+        yield self._check_names()
+        yield self._repeat("erasure", 1, self._scrub)
         yield self._repeat("labels", 0.25, self._label)
         yield self._repeat("expiry", 60, self._expire)
         if self._settings.feed:
@@ -66,7 +71,8 @@ class PeriodicTasks:
             await asyncio.sleep(seconds)
             with service.problems.watching("registry"):
                 version = await asyncio.to_thread(service.loader.version)
-                if version == service.newest_version:
+                live = service.newest_live
+                if version == live.version and not service.loader.is_outdated(live):
                     service.problems.mark("champion", False)
                 elif version != failed or time.monotonic() > retry_at:
                     failed, retry_at = version, time.monotonic() + POLLS_BEFORE_RETRY * seconds
@@ -84,9 +90,32 @@ class PeriodicTasks:
                 rules.save_copy()
             await asyncio.sleep(0.5)
 
+    async def _check_names(self) -> None:
+        service = self._service
+        while True:
+            unknown = unknown_pins_and_blocks(
+                service.loader.rules.rules, service.live.model.catalogue
+            )
+            service.problems.mark("rules", bool(unknown))
+            await asyncio.sleep(1)
+
+    async def _scrub(self) -> None:
+        await asyncio.to_thread(self._service.store.scrub)
+
     async def _expire(self) -> None:
-        before = now() - int(self._settings.keep_days * DAY)
-        await asyncio.to_thread(self._service.store.expire, before)
+        store, keep, present = self._service.store, int(self._settings.keep_days * DAY), now()
+        believed = await asyncio.to_thread(expiry.believed_time, store, present)
+        until = min(believed, present)
+        await asyncio.to_thread(expiry.expire, store, until - keep, max(believed, present))
+        spared = believed < present and await asyncio.to_thread(
+            expiry.has_older, store, present - keep
+        )
+        self._service.problems.mark("clock", spared or believed > present)
+        while overdue := await asyncio.to_thread(expiry.overdue, store, until):
+            code = self._service.live.model.catalogue.code
+            arrived = {number for number, name in overdue if code(name) >= 0}
+            never_came = [number for number, _ in overdue if number not in arrived]
+            await asyncio.to_thread(expiry.settle, store, list(arrived), never_came)
 
     async def _label(self) -> None:
         live = self._service.live
@@ -121,8 +150,10 @@ class PeriodicTasks:
         for start in range(0, len(changed), MAX_ARTICLES):
             live, batch = self._service.live, changed[start : start + MAX_ARTICLES]
             for row in batch:  # a feed's id may not be the one that the article was trained under
-                row.article_id = live.addresses.index().find(row.url or "") or row.article_id
-            await self._service.write(Writes(articles=normalise.stored_articles(batch, live)))
+                row.article_id = live.model.catalogue.index.find(row.url or "") or row.article_id
+            await self._service.write(
+                Writes(articles=normalise.stored_articles(batch, live, "feed"))
+            )
         self._polled = set(rows)
 
     def _feed_rows(self) -> dict[str, ArticleRow]:

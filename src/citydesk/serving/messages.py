@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from citydesk.data.context import context_value
-from citydesk.data.tables import as_text, locality_of
+from citydesk.data.tables import as_text, is_unpublished, locality_of, web_address
 
 MAX_BODY_BYTES = 10_000_000
 MAX_CLICKS = 10_000
@@ -54,8 +54,26 @@ def _plausible(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
+def _status(text: str) -> str:
+    if is_unpublished(text):
+        return "unpublished"
+    if text.strip().lower() not in ("published", "publish", "live"):
+        raise ValueError("use published or unpublished")
+    return "published"
+
+
+def _image(text: str) -> str:
+    if text and not web_address(text):
+        raise ValueError("give the image's whole address, from http:// or https://")
+    return web_address(text)
+
+
 def in_microseconds(moment: datetime) -> int:
     return (moment - _EPOCH) // timedelta(microseconds=1)
+
+
+def from_microseconds(time: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=time)
 
 
 _NUMBERS_TOO = BeforeValidator(_number_as_text, json_schema_input_type=str | int)
@@ -69,6 +87,7 @@ Text = Annotated[str, StringConstraints(max_length=4_000), AfterValidator(_stora
 LongText = Annotated[str, StringConstraints(max_length=200_000), AfterValidator(_storable)]
 Time = Annotated[Annotated[datetime, AfterValidator(_plausible)] | None, _EMPTY_IS_NONE]
 Locality = Annotated[ShortText, AfterValidator(locality_of)]
+Status = Annotated[Annotated[ShortText, AfterValidator(_status)] | None, _EMPTY_IS_NONE]
 
 
 class _ArticleReference(BaseModel):
@@ -121,7 +140,14 @@ class ArticleRow(_ArticleReference):
     category: ShortText | None = None
     subcategory: ShortText | None = None
     locality: Locality | None = Field(None, description="local, nonlocal, or empty to be labelled.")
-    published_at: Time = Field(None, description="It is not recommended before this time.")
+    published_at: Time = Field(
+        None, description="It is not recommended before this time. By default, when it arrives."
+    )
+    status: Status = Field(
+        None, description="published or unpublished. WordPress's words, such as draft, work too."
+    )
+    image: Annotated[Text, AfterValidator(_image)] | None = None
+    paywalled: bool | None = None
     title: Text | None = None
     subtitle: Text | None = None
     body: LongText | None = None
@@ -159,6 +185,12 @@ class RecommendedArticle(BaseModel):
     score: float
     title: str
     url: str
+    subtitle: str
+    image: str
+    category: str
+    locality: str
+    published_at: datetime | None
+    paywalled: bool
 
 
 class RecommendationResponse(BaseModel):
@@ -166,8 +198,18 @@ class RecommendationResponse(BaseModel):
     model_version: str
 
 
-class Accepted(BaseModel):
-    accepted: int
+class Receipt(BaseModel):
+    """What became of the rows. Each counts under one of the last four."""
+
+    accepted: int = Field(description="All but the dropped.")
+    stored: int = 0
+    repeated: int = Field(0, description="The store had them already.")
+    dropped: int = Field(0, description="Clicks on what is no story, or by an erased reader.")
+    not_found: int = Field(0, description="Nothing has this name yet. It counts once that comes.")
+
+    @classmethod
+    def of(cls, outcomes: Mapping[Any, int]) -> Self:
+        return cls(accepted=sum(outcomes.values()) - outcomes.get("dropped", 0), **outcomes)
 
 
 class Health(BaseModel):

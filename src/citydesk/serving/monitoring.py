@@ -2,10 +2,14 @@
 
 import logging
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import compress
+from pathlib import Path
 
+import numpy as np
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, exposition
@@ -37,22 +41,47 @@ PROBLEMS = _gauge("citydesk_problem", "1 while a part of the service is failing.
 # /healthz gives only these. The causes go to the log.
 CONSEQUENCES = {
     "store": "The store cannot be used. Writes are refused; recommendations go on.",
+    "disk": "The store's disk is full, and large writes are refused. Make room on it.",
+    "clock": "The machine's clock has jumped, or the service was off for days. Check the time. "
+    "Old clicks are kept for a week longer.",
+    "rules": "editorial.yaml pins or blocks an unknown story. `citydesk rules` names it.",
     "registry": "The registry is down or names no champion. The current model stays in service.",
     "champion": "The new champion does not load. The previous model stays in service.",
     "editorial": "editorial.yaml is missing, empty or broken. The previous rules stay in force.",
     "editorial_copy": "The rules are in force, but their copy for a restart cannot be saved.",
     "feed": "The article feed cannot be read.",
     "labels": "New articles cannot be labelled, and are served without a locality.",
+    "erasure": "An erased reader's rows cannot be removed from the store's write-ahead log.",
     "expiry": "Old clicks cannot be deleted from the store.",
 }
+PARTS = list(CONSEQUENCES)
+REPEAT_SECONDS = 5
 
 
 class Problems(set[str]):
-    """The parts of the service that are failing in the background."""
+    """The parts of this worker that are failing in the background."""
+
+    def __init__(self) -> None:
+        # When any worker last said that a part fails. Saying so needs no more room on the disk.
+        self._said = np.zeros(len(PARTS))
+        if SHARED_FOLDER in os.environ:
+            with Path(os.environ[SHARED_FOLDER], "problems").open("a+b") as file:
+                file.write(self._said.tobytes())
+                self._said = np.memmap(file, float, "r+", shape=len(PARTS))
 
     def mark(self, part: str, failing: bool) -> None:
-        (self.add if failing else self.discard)(part)
-        PROBLEMS.labels(part).set(failing)
+        if failing or part in self:
+            self._said[PARTS.index(part)] = time.monotonic() if failing else 0
+            (self.add if failing else self.discard)(part)
+
+    def repeat(self) -> None:
+        """Call it often: what a worker that has died said is soon forgotten."""
+        for part in self:
+            self.mark(part, True)
+
+    def of_all_workers(self) -> list[str]:
+        lately = self._said > max(time.monotonic() - REPEAT_SECONDS, 0)
+        return sorted(self | set(compress(PARTS, lately)))
 
     @contextmanager
     def watching(self, part: str) -> Iterator[None]:
@@ -74,14 +103,17 @@ class Problems(set[str]):
 async def health(request: Request) -> Health:
     """200 whenever recommendations can be served. `problems` says what else is failing."""
     service = request.state.service
-    problems = {part: CONSEQUENCES[part] for part in sorted(service.problems)}
+    problems = {part: CONSEQUENCES[part] for part in service.problems.of_all_workers()}
     status = "degraded" if problems else "ok"
     return Health(status=status, model_version=service.live.version, problems=problems)
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-async def prometheus() -> Response:
+async def prometheus(request: Request) -> Response:
     """Prometheus metrics."""
+    failing = request.state.service.problems.of_all_workers()
+    for part in PARTS:
+        PROBLEMS.labels(part).set(part in failing)
     registry = _registry
     if SHARED_FOLDER in os.environ:  # the workers' figures lie there, and any one reports the sum
         MultiProcessCollector(registry := CollectorRegistry())

@@ -2,54 +2,86 @@
 
 from collections.abc import Sequence
 
-from citydesk.data.tables import MINUTE
-from citydesk.data.urls import is_url
-from citydesk.ingest.pages import is_section
+from citydesk.data.article_index import ArticleIndex
+from citydesk.data.tables import CLOCK_SKEW, MINUTE, NEVER
+from citydesk.data.urls import is_placeholder, is_url
+from citydesk.ingest.pages import is_private, is_section
+from citydesk.recommender.intake import is_bare_id, stored_name
 from citydesk.serving.messages import ArticleRow, ClickRow, RequestError, in_microseconds, valid_id
+from citydesk.store.articles import StoredArticle
 from citydesk.store.live_model import LiveModel
-from citydesk.store.store import StoredArticle, StoredClick
-
-CLOCK_SKEW_MINUTES = 5
+from citydesk.store.store import StoredClick
 
 
 def stored_clicks(
     rows: Sequence[ClickRow], live: LiveModel, article_pattern: str | None
 ) -> list[StoredClick]:
-    """Views of the home page and of section pages are left out, as they are from a log."""
-    now, known = live.clock(), live.model.catalogue.ids
+    """In time order. Views of what can be no story, such as a section page, are left out."""
+    now, makes_articles = live.present(), live.model.intake.clicks_add == "ids"
     clicks = []
     for number, row in enumerate(rows):
         time = now if row.time is None else in_microseconds(row.time)
         # The counts fade from the newest click on, so one from next year would wipe them.
-        if time > now + CLOCK_SKEW_MINUTES * MINUTE:
-            rule = f"'time' is over {CLOCK_SKEW_MINUTES} minutes ahead"
+        if time > now + CLOCK_SKEW:
+            rule = f"'time' is over {CLOCK_SKEW // MINUTE} minutes ahead"
             raise RequestError(422, f"{rule}. Check the clock and the zone", number)
         if time < 0:
             raise RequestError(422, "'time' is before 1970", number)
-        article = article_id(row.article_id or row.url or "", live, number)
-        is_unknown_page = is_url(article) and known.get(article) < 0
-        if not (is_unknown_page and is_section(article, article_pattern)):
-            clicks.append(StoredClick(row.reader_id, article, min(time, now), row.context))
-    return clicks
+        given = list(filter(None, (row.article_id, row.url)))
+        name, is_known = article_name(given, live, number)
+        is_known |= makes_articles and is_bare_id(name)
+        if is_known or not _is_no_story(name, article_pattern):
+            waiting = None if is_known else True
+            clicks.append(StoredClick(row.reader_id, name, min(time, now), row.context, waiting))
+    return sorted(clicks, key=lambda click: click.time)
 
 
-def stored_articles(rows: Sequence[ArticleRow], live: LiveModel) -> list[StoredArticle]:
-    articles = []
+def _is_no_story(name: str, article_pattern: str | None) -> bool:
+    if not is_url(name):
+        return is_placeholder(name)
+    return is_private(name) or is_section(name, article_pattern)
+
+
+def stored_articles(
+    rows: Sequence[ArticleRow], live: LiveModel, source: str = "api"
+) -> list[StoredArticle]:
+    catalogue, articles, new = live.model.catalogue, [], ArticleIndex()
     for number, row in enumerate(rows):
-        name = row.article_id or row.url or ""
-        article = row.model_dump(exclude_none=True)
-        article["article_id"] = article_id(name, live, number)
-        article["locality"] = row.locality or None
-        if name.startswith(("http://", "https://")) and live.addresses.code(name) < 0:
-            article.setdefault("url", name)
+        given, url = row.article_id or "", row.url or ""
+        name = catalogue.index.identify(given, url)
+        if not url and (found := catalogue.index.find(given)) and not row.title:
+            name = found  # a mere change, which names its story as a click does
+        if (code := catalogue.ids.get(name)) < 0:
+            name = new.identify(given, url) if name in new else name
+            new.add([name], [url or given])
+        article = row.model_dump(exclude_none=True) | {"source": source}
+        article |= {"article_id": _valid(name, number), "locality": row.locality or None}
+        if code < 0 and given.startswith(("http://", "https://")):
+            article.setdefault("url", given)
+        is_hidden = (
+            row.status == "unpublished" if row.status else code >= 0 and catalogue.unpublished[code]
+        )
         if row.published_at:
             article["published_at"] = in_microseconds(row.published_at)
+        elif not is_hidden and (code < 0 or catalogue.appeared(code) == NEVER):
+            article["published_at"] = live.present()
+        # A run may have learned otherwise from the source than the store did.
+        article["resend"] = code < 0 or is_hidden != catalogue.unpublished[code]
         articles.append(article)
     return articles
 
 
-def article_id(name: str, live: LiveModel, row: int | None = None) -> str:
+def article_name(names: Sequence[str], live: LiveModel, row: int | None = None) -> tuple[str, bool]:
+    """The id of the story with one of these names, or else what the first is kept as; and which."""
+    catalogue = live.model.catalogue
+    for code in map(catalogue.code, names):
+        if code >= 0:
+            return catalogue.ids.names[code], True
+    return _valid(stored_name(min(names, key=is_placeholder)), row), False
+
+
+def _valid(name: str, row: int | None) -> str:
     try:
-        return valid_id(live.addresses.resolve(name))
+        return valid_id(name)
     except ValueError as error:
         raise RequestError(422, str(error), row) from None

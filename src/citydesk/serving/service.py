@@ -6,23 +6,28 @@ and the writes that arrive during one commit share the next.
 
 import asyncio
 import logging
-from collections.abc import Collection, Sequence
+import time
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from citydesk.data.arrays import Array
+from citydesk.data.catalogue import Catalogue
+from citydesk.data.tables import LOCALITIES, NEVER
 from citydesk.project.folder import Project
 from citydesk.recommender.request import Request
 from citydesk.serving import monitoring
 from citydesk.serving.champion import ChampionLoader
-from citydesk.serving.messages import RecommendationQuery
+from citydesk.serving.messages import RecommendationQuery, from_microseconds
 from citydesk.serving.rankers import Rankers
 from citydesk.store.live_model import Changes, LiveModel
-from citydesk.store.store import Store, StoreError, Writes
+from citydesk.store.store import DiskFullError, Position, Store, StoreError, Writes
 
 log = logging.getLogger(__name__)
 
 FOLLOW_SECONDS = 0.1  # the longest that another worker's write goes unseen
 WRITE_SECONDS = 5.0
+FULL_SECONDS = 600  # for how long a full disk is reported, unless as large a write succeeds
 MAX_BATCH = 64
 
 Pending = tuple[RecommendationQuery, asyncio.Future[dict[str, Any]]]
@@ -34,6 +39,8 @@ class Service:
         self.loader = loader = ChampionLoader(project, self.store)
         self.live = loader.load(loader.version())
         self.problems = monitoring.Problems()
+        self.listed: dict[str, float] = {}  # when each article was last in an answer
+        self._full_rows, self._full_until = 0, 0.0
         self._rankers = Rankers(loader)
         self._next_live: LiveModel | None = None
         self._queries: list[Pending] = []
@@ -73,8 +80,8 @@ class Service:
         self._work.set()
 
     @property
-    def newest_version(self) -> str:
-        return (self._next_live or self.live).version
+    def newest_live(self) -> LiveModel:
+        return self._next_live or self.live
 
     async def follow_store(self) -> None:
         while True:
@@ -85,23 +92,37 @@ class Service:
             waiting, self._writes = self._writes, {}
             stored = False
             with self.problems.watching("store"):
-                live = self._next_live or self.live
-                live.apply(await asyncio.to_thread(self._write_and_fetch, waiting.values(), live))
+                live = self.newest_live
+                live.apply(
+                    await asyncio.to_thread(self._write_and_fetch, [*waiting.values()], live)
+                )
                 self._put_in_service(live)
                 stored = True
+            self.problems.mark("disk", time.monotonic() < self._full_until)
+            self.problems.repeat()
             for future in waiting:
                 if not future.done():
                     future.set_result(stored)
 
-    def _write_and_fetch(self, batch: Collection[Writes], live: LiveModel) -> Changes:
-        writes = Writes()
-        for one in batch:
-            writes.extend(one)
+    def _write_and_fetch(self, batch: Sequence[Writes], live: LiveModel) -> Changes:
         # A store that can be read may still be locked, so only a write shows that it has healed.
-        writing = batch or "store" in self.problems
-        position = self.store.write(writes) if writing else self.store.position()
-        changes = live.fetch(position, likely_erased=writes.erased)
-        return changes._replace(clicks=list(changes.clicks))
+        position = (
+            self._write(batch) if batch or "store" in self.problems else self.store.position()
+        )
+        changes = live.fetch(position, likely_erased=[r for one in batch for r in one.erased])
+        return changes._replace(steps=list(changes.steps))
+
+    def _write(self, batch: Sequence[Writes]) -> Position:
+        """On a full disk a small write may still fit, so only a large one shows room."""
+        rows = sum(len(one.clicks) + len(one.articles) for one in batch)
+        try:
+            position = self.store.write(*batch)
+        except DiskFullError:
+            self._full_rows, self._full_until = rows, time.monotonic() + FULL_SECONDS
+            raise
+        if rows >= self._full_rows:
+            self._full_until = 0.0
+        return position
 
     def _put_in_service(self, live: LiveModel) -> None:
         if live is self._next_live:
@@ -134,29 +155,47 @@ class Service:
                 future.set_result(response)
 
     def _responses(self, queries: Sequence[RecommendationQuery]) -> list[dict[str, Any]]:
-        live, catalogue = self.live, self.live.model.catalogue
-        rankings = live.model.rank_many([self._request(q) for q in queries], at=live.clock())
-        ids, titles, urls = catalogue.ids.names, catalogue.text["title"], catalogue.text["url"]
-        return [
-            {
-                "articles": [
-                    {"article_id": ids[a], "score": score, "title": titles[a], "url": urls[a]}
-                    for a, score in zip(articles.tolist(), scores.tolist(), strict=True)
-                ],
-                "model_version": query.ranker or live.version,
-            }
-            for query, (articles, scores) in zip(queries, rankings, strict=True)
-        ]
+        live, embargoed = self.live, self.live.embargoed()
+        requests = [_request(query, embargoed) for query in queries]
+        responses, now = [], time.monotonic()
+        for query, ranking in zip(
+            queries, live.model.rank_many(requests, live.clock()), strict=True
+        ):
+            articles = _described(live.model.catalogue, *ranking)
+            self.listed.update((article["article_id"], now) for article in articles)
+            responses.append({"articles": articles, "model_version": query.ranker or live.version})
+        return responses
 
-    def _request(self, query: RecommendationQuery) -> Request:
-        resolve = self.live.addresses.resolve
-        return Request(
-            reader_id=query.reader_id or None,
-            k=query.k,
-            context=query.model_extra,
-            exclude=[resolve(name) for name in query.exclude] or None,
-            reading=resolve(query.reading) if query.reading else None,
-            category=query.category or None,
-            locality=query.locality,
-            ranker=query.ranker,
-        )
+
+def _request(query: RecommendationQuery, embargoed: list[str]) -> Request:
+    return Request(
+        reader_id=query.reader_id or None,
+        k=query.k,
+        context=query.model_extra,
+        exclude=query.exclude + embargoed or None,
+        reading=query.reading or None,
+        category=query.category or None,
+        locality=query.locality,
+        ranker=query.ranker,
+    )
+
+
+def _described(catalogue: Catalogue, articles: Array, scores: Array) -> list[dict[str, Any]]:
+    ids, text, categories = catalogue.ids.names, catalogue.text, catalogue.categories.names
+    held = catalogue.category, catalogue.locality, catalogue.published, catalogue.paywalled
+    columns = (column.tolist() for column in (articles, scores, *(one[articles] for one in held)))
+    return [
+        {
+            "article_id": ids[article],
+            "score": score,
+            "title": text["title"][article],
+            "url": text["url"][article],
+            "subtitle": text["subtitle"][article],
+            "image": text["image"][article],
+            "category": categories[category] if category >= 0 else "",
+            "locality": LOCALITIES[locality],
+            "published_at": None if published == NEVER else from_microseconds(published),
+            "paywalled": paywalled,
+        }
+        for article, score, category, locality, published, paywalled in zip(*columns, strict=True)
+    ]

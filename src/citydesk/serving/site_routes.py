@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response, Security
+from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 from pydantic_core import to_json
 
@@ -23,6 +24,9 @@ def _errors(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {s: {"model": messages.ErrorResponse, "description": _ERRORS[s]} for s in statuses}
 
 
+_NOT_FOUND = "Nothing has this name yet. The call is stored, and holds if something comes."
+_DELETED = _errors(503) | {202: {"model": messages.Receipt, "description": _NOT_FOUND}}
+
 router = APIRouter(
     prefix="/v1",
     route_class=JsonRoute,
@@ -42,36 +46,68 @@ async def recommendations(
 
 
 @router.post("/clicks", responses=_errors(413, 503))
-async def clicks(rows: messages.ClickRows, request: Request) -> messages.Accepted:
-    """Store clicks and count them at once. Only a reader's first read of an article counts."""
+async def clicks(rows: messages.ClickRows, request: Request) -> messages.Receipt:
+    """Store clicks and count them at once. Only a reader's first read of an article counts.
+
+    A click on a story that has not arrived waits for it, for two days.
+    """
     service: Service = request.state.service
     pattern = service.project.params.data.article_pattern
-    if accepted := normalise.stored_clicks(rows, service.live, pattern):
-        await service.write(Writes(clicks=accepted))
-    monitoring.STORED.labels("clicks").inc(len(accepted))
-    return messages.Accepted(accepted=len(accepted))
+    writes = Writes(clicks=normalise.stored_clicks(rows, service.live, pattern))
+    if writes.clicks:
+        await service.write(writes)
+    writes.outcomes["dropped"] += len(rows) - len(writes.clicks)
+    return _receipt("clicks", writes)
 
 
 @router.post("/articles", responses=_errors(413, 503))
-async def articles(rows: messages.ArticleRows, request: Request) -> messages.Accepted:
+async def articles(rows: messages.ArticleRows, request: Request) -> messages.Receipt:
     """Add articles or update known ones."""
     service: Service = request.state.service
-    if accepted := normalise.stored_articles(rows, service.live):
-        await service.write(Writes(articles=accepted))
-    monitoring.STORED.labels("articles").inc(len(accepted))
-    return messages.Accepted(accepted=len(accepted))
+    writes = Writes(articles=normalise.stored_articles(rows, service.live))
+    if writes.articles:
+        await service.write(writes)
+    return _receipt("articles", writes)
 
 
-@router.delete("/articles/{id:path}", status_code=204, responses=_errors(503))
-async def withdraw(id: str, request: Request) -> None:
-    """Withdraw an article for good, by id or URL, even one that has not arrived yet."""
+@router.delete("/articles/{id:path}", status_code=204, responses=_DELETED)
+async def withdraw(id: str, request: Request) -> Response:
+    """Withdraw an article, by id or URL, even one that has not arrived yet.
+
+    Posting it again does not bring it back.
+    """
     service: Service = request.state.service
-    await service.write(Writes(withdrawn=[normalise.article_id(id, service.live)]))
-    monitoring.STORED.labels("withdrawals").inc()
+    name, found = normalise.article_name([id], service.live)
+    await service.write(Writes(withdrawn=[name]))
+    return _deleted("withdrawals", found)
 
 
-@router.delete("/readers/{id:path}", status_code=204, responses=_errors(503))
-async def erase(id: messages.Id, request: Request) -> None:
+@router.delete("/withdrawals/{id:path}", status_code=204, responses=_DELETED)
+async def restore(id: str, request: Request) -> Response:
+    """Undo an article's withdrawal, by id or URL."""
+    service: Service = request.state.service
+    name, found = normalise.article_name([id], service.live)
+    await service.write(Writes(restored=[name]))
+    return _deleted("restorations", found)
+
+
+@router.delete("/readers/{id:path}", status_code=204, responses=_DELETED)
+async def erase(id: messages.Id, request: Request) -> Response:
     """Erase a reader from memory, the store and later training. Their later clicks are dropped."""
-    await request.state.service.write(Writes(erased=[id]))
-    monitoring.STORED.labels("erasures").inc()
+    service: Service = request.state.service
+    in_memory, writes = service.live.model.stream.readers.get(id) >= 0, Writes(erased=[id])
+    await service.write(writes)
+    return _deleted("erasures", in_memory or writes.erased_clicks > 0)
+
+
+def _receipt(kind: str, writes: Writes) -> messages.Receipt:
+    receipt = messages.Receipt.of(writes.outcomes)
+    monitoring.STORED.labels(kind).inc(receipt.accepted)
+    return receipt
+
+
+def _deleted(kind: str, found: bool) -> Response:
+    monitoring.STORED.labels(kind).inc()
+    if found:
+        return Response(status_code=204)
+    return JSONResponse(messages.Receipt.of({"not_found": 1}).model_dump(), 202)

@@ -1,27 +1,27 @@
-"""A model that follows the store. Whatever it learns, it learns by reading the store."""
+"""A model that follows the store. Whatever it learns, it learns by reading the store in order."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
-from itertools import chain
-from pathlib import Path
-from typing import NamedTuple
+from contextlib import closing, suppress
+from itertools import chain, groupby
+from typing import Any, NamedTuple
 
-from citydesk.data.addresses import Addresses
-from citydesk.data.tables import now
-from citydesk.data.urls import is_url
-from citydesk.ingest.pages import articles_at
+import numpy as np
+
+from citydesk.data.tables import CLOCK_SKEW, now
+from citydesk.errors import CitydeskError
+from citydesk.labels.files import LabelFiles
+from citydesk.project.folder import Project
 from citydesk.recommender.recommender import Recommender
-from citydesk.store.merging import ids_by_url
-from citydesk.store.store import Position, Store, StoredArticle, StoredClick, article_table
+from citydesk.store.articles import StoredArticle
+from citydesk.store.store import ArticleChange, Position, Store, StoredClick, Withdrawal
+
+Step = list[StoredClick] | ArticleChange | Withdrawal
 
 
 class Changes(NamedTuple):
     head: int
-    articles: Sequence[StoredArticle] = ()
-    withdrawn: Sequence[str] = ()
-    erased: Sequence[str] = ()
-    clicks: Iterable[list[StoredClick]] = ()
+    erased: Sequence[str]
+    steps: Iterable[Step]
 
 
 class LiveModel:
@@ -30,84 +30,108 @@ class LiveModel:
     ) -> None:
         self.model = model
         self.version = version
-        self.addresses = Addresses(model.catalogue)
         self._store = store
         self._corrections = corrections
         self._head = 0
-        self._withdrawn_urls: set[str] = set()
+        self._log_end = model.newest
+        identity, _, rest = model.store_version.partition(":")
+        # The log of the last run holds the store's clicks and articles up to this number.
+        is_in_log = identity == store.identity and rest.endswith(":all")
+        self._logged = int(rest.partition(":")[0]) if is_in_log else 0
 
     def clock(self) -> int:
         """Now, unless the model has seen a later click."""
         return max(now(), self.model.newest + 1)
+
+    def is_ahead(self) -> bool:
+        """Whether it took in clicks while the clock was ahead. Only a new load undoes that."""
+        return self.model.newest > self._latest_credible()
+
+    def present(self) -> int:
+        """The time of what arrives now."""
+        return now() if self.is_ahead() else self.clock()
+
+    def embargoed(self) -> list[str]:
+        """What `clock` would give away."""
+        if not self.is_ahead():
+            return []
+        catalogue = self.model.catalogue
+        early = (catalogue.published > now()) & (catalogue.published <= self.clock())
+        return [catalogue.ids.names[code] for code in np.flatnonzero(early).tolist()]
 
     def fetch(self, position: Position, likely_erased: Sequence[str] = ()) -> Changes:
         """What is new up to a position. It changes nothing, so the model can answer meanwhile.
 
         The store names an erased reader by a digest. The likely ids are tried first.
         """
-        clicks = self._store.clicks(self._head, position.head)
-        if position.edited <= self._head:
-            return Changes(position.head, clicks=clicks)
-        articles, withdrawn, digests = self._store.edits(self._head, position.head)
-        erased = self._store.identify(digests, chain(likely_erased, self._reader_ids()))
-        return Changes(position.head, articles, withdrawn, erased, clicks)
+        edits, erased = list[ArticleChange | Withdrawal](), list[str]()
+        if position.edited > self._head:
+            store, span = self._store, (self._head, position.head)
+            changes = store.article_changes(max(self._head, self._logged), position.head)
+            edits = sorted([*changes, *store.withdrawals(*span)], key=lambda edit: edit.number)
+            erased = store.identify(store.erasures(*span), chain(likely_erased, self._reader_ids()))
+        return Changes(position.head, erased, self._steps(edits, self._head, position.head))
 
     def apply(self, changes: Changes) -> None:
         self._head = changes.head  # first: one change that fails must not hold up all later ones
         if changes.erased:
             self.model.forget(changes.erased)
-        if changes.withdrawn or changes.articles:
-            self._add_articles(changes.articles)
-            self._withdraw(changes)
-        for page in changes.clicks:
-            self._observe(page)
+        for step in changes.steps:
+            if isinstance(step, ArticleChange):
+                self._add_articles(step.articles)
+            elif isinstance(step, Withdrawal):
+                (self.model.restore if step.lifted else self.model.withdraw)([step.article_id])
+            else:
+                self._observe(step)
 
     def catch_up(self) -> None:
         """Take in the whole store, a page at a time. For a model that is not yet in service."""
         self.apply(self.fetch(self._store.position()))
-        self.addresses.index()
 
-    def apply_removals(self) -> None:
-        changes = self.fetch(self._store.position())
-        self.model.forget(changes.erased)
-        self._withdraw(changes)
+    def _steps(
+        self, edits: Sequence[ArticleChange | Withdrawal], after: int, upto: int
+    ) -> Iterator[Step]:
+        yield from self._store.clicks(after, min(self._logged, upto), waiting=True)
+        after = max(after, self._logged)
+        for edit in edits:
+            yield from self._store.clicks(after, edit.number - 1)
+            yield edit
+            after = max(after, edit.number - 1)
+        yield from self._store.clicks(after, upto)
+
+    def _latest_credible(self) -> int:
+        return max(now(), self._log_end) + CLOCK_SKEW
 
     def _reader_ids(self) -> Iterator[str]:
         """Listed only if someone looks that far."""
         yield from self.model.reader_ids
+        yield from self.model.waiting.reader_ids
 
     def _add_articles(self, articles: Sequence[StoredArticle]) -> None:
         # One table for each set of columns, so that what was never posted stays as it was.
-        alike = defaultdict(list)
-        for stored in articles:
-            row = stored | {"locality": self._locality(stored), "label": None}
-            row = {column: value for column, value in row.items() if value is not None}
-            alike[tuple(row)].append(row)
-        for rows in alike.values():
-            self.model.add_articles(article_table(rows))
+        rows = (stored | {"locality": self._locality(stored), "label": None} for stored in articles)
+        given = ({name: value for name, value in row.items() if value is not None} for row in rows)
+        for columns, alike in groupby(given, key=tuple):
+            table: dict[str, Any] = dict(
+                zip(columns, zip(*(row.values() for row in alike), strict=True), strict=True)
+            )
+            if "published_at" in table:
+                table["published_at"] = np.array(table["published_at"], "datetime64[us]")
+            self.model.intake.add_articles(table)
 
     def _locality(self, stored: StoredArticle) -> str | None:
         """As in training: a correction, then what was posted, the model's own, and a guess."""
         name, catalogue = stored["article_id"], self.model.catalogue
         has_one = (code := catalogue.ids.get(name)) >= 0 and catalogue.locality[code]
-        guess = None if has_one else stored["label"]
-        return self._corrections.get(name) or stored["locality"] or guess or None
-
-    def _withdraw(self, changes: Changes) -> None:
-        # A URL may be withdrawn before its article arrives under another id.
-        self._withdrawn_urls.update(filter(is_url, changes.withdrawn))
-        names = chain(changes.withdrawn, self._withdrawn_urls)
-        self.model.withdraw([*map(self.addresses.resolve, names)])
-        # A story that is known under its own id is not listed under its URL as well.
-        code, own_ids = self.model.catalogue.ids.get, ids_by_url(changes.articles).items()
-        self.model.withdraw([url for url, own in own_ids if code(url) >= 0 and code(own) >= 0])
+        guess = None if has_one else stored.get("label")
+        return self._corrections.get(name) or stored.get("locality") or guess or None
 
     def _observe(self, clicks: list[StoredClick]) -> None:
-        ids = [self.addresses.resolve(click.article_id) for click in clicks]
-        self._describe_unknown(ids)
-        self.model.observe_arrays(
+        latest = self._latest_credible()  # a later click came from a wrong clock
+        clicks = [click for click in clicks if click.time <= latest]
+        self.model.intake.observe_arrays(
             [click.reader_id for click in clicks],
-            ids,
+            [click.article_id for click in clicks],
             [click.time for click in clicks],
             {
                 name: [click.context.get(name, "") for click in clicks]
@@ -115,21 +139,17 @@ class LiveModel:
             },
         )
 
-    def _describe_unknown(self, ids: list[str]) -> None:
-        """A page known only by its address takes its link, headline and category from that."""
-        catalogue = self.model.catalogue
-        urls, titles = catalogue.text["url"], catalogue.text["title"]
-        bare = [
-            name
-            for name in filter(is_url, dict.fromkeys(ids))
-            if (code := catalogue.ids.get(name)) < 0
-            or not (urls[code] or titles[code] or catalogue.category[code] >= 0)
-        ]
-        if bare:
-            self.model.add_articles(articles_at(bare, catalogue.categories.names))
+
+def corrections_of(project: Project) -> dict[str, str]:
+    """A broken file is for `citydesk run` to report. It must not keep a model from serving."""
+    with suppress(CitydeskError):
+        if "editors" in project.params.labels.steps:
+            return LabelFiles.read(project.root).corrections
+    return {}
 
 
-def honour_removals(model: Recommender, location: str | Path) -> None:
-    """Forget the readers who were erased, and withdraw the articles that were withdrawn."""
-    with closing(Store(location)) as store:
-        LiveModel(model, "", store, corrections={}).apply_removals()
+def add_store(model: Recommender, project: Project) -> None:
+    """Bring a loaded model up to date with all that was posted to the project's service."""
+    with closing(Store(project.store)) as store:
+        LiveModel(model, "", store, corrections_of(project)).catch_up()
+        model.last_publication = store.last_publication(now())

@@ -13,7 +13,8 @@ from citydesk.data.urls import is_url, plain_id
 from citydesk.errors import CitydeskError
 from citydesk.ingest.pages import articles_at
 from citydesk.project.folder import Project
-from citydesk.store.store import Store, StoredArticle, StoredClick, article_table
+from citydesk.store.articles import StoredArticle, article_table
+from citydesk.store.store import Store, StoredClick
 
 
 def store_version(project: Project) -> str:
@@ -40,7 +41,7 @@ def with_store(
         if store.identity != identity:
             raise CitydeskError("The store is not the one that this run began with. Run it again.")
         # Past `upto` too: a newer erasure counts, and an article edited since must not go missing.
-        posted, _, erased = store.edits(0, store.position().head)
+        posted, erased = store.articles(), store.erasures()
         kept = _without_erased(clicks, erased, store) if erased else clicks
         summary = {"version": version, "erased_clicks": len(clicks) - len(kept)}
         if scope == "erasures":

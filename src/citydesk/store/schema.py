@@ -1,9 +1,9 @@
 """The store's tables, and all that differs between SQLite and PostgreSQL."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
@@ -12,8 +12,11 @@ from citydesk.data.tables import TEXT_COLUMNS
 from citydesk.errors import CitydeskError
 
 # The newest revision in migrations/. Every release refuses a store whose `version` is higher.
-VERSION = 1
-ARTICLE_TEXT = (*TEXT_COLUMNS, "tags")
+VERSION = 2
+ARTICLE_TEXT = (*TEXT_COLUMNS, "tags", "image", "status", "source")
+
+Value = TypeVar("Value")
+WAITING = sa.text("waiting IS NOT NULL")
 
 metadata = sa.MetaData()
 
@@ -26,6 +29,8 @@ state = sa.Table(
     sa.Column("identity", sa.Text, nullable=False),
     sa.Column("head", sa.BigInteger, nullable=False),
     sa.Column("edited", sa.BigInteger, nullable=False),  # the head after the last non-click
+    sa.Column("clock", sa.BigInteger),  # the last time that the machine's clock was believed
+    sa.Column("doubted", sa.BigInteger),  # when, by that clock, it was first seen to have jumped
 )
 
 clicks = sa.Table(
@@ -42,8 +47,12 @@ clicks = sa.Table(
     sa.Column("time", sa.BigInteger, nullable=False),
     sa.Column("context", sa.JSON, nullable=False),
     sa.Column("received", sa.BigInteger, nullable=False),
+    sa.Column("waiting", sa.Boolean),  # NULL if its story was known; false once that has come
     # Only a first read counts, so a batch sent twice is harmless even if it holds no times.
     sa.UniqueConstraint("reader_id", "article_id"),
+    sa.Index(
+        "ix_citydesk_clicks_waiting", "number", sqlite_where=WAITING, postgresql_where=WAITING
+    ),
 )
 
 # NULL is a column that was never posted.
@@ -55,6 +64,17 @@ articles = sa.Table(
     *(sa.Column(name, sa.Text) for name in ARTICLE_TEXT),
     sa.Column("published_at", sa.BigInteger),
     sa.Column("label", sa.Text),  # the label chain's locality; empty if it had no answer
+    sa.Column("paywalled", sa.Boolean),
+)
+
+# Each state that an article has had, less its long text. A worker that replays these among the
+# clicks ends up as the one that was running. They hold its earlier addresses too.
+changes = sa.Table(
+    "citydesk_article_changes",
+    metadata,
+    sa.Column("number", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("article_id", sa.Text, primary_key=True),
+    sa.Column("article", sa.JSON, nullable=False),
 )
 
 withdrawals = sa.Table(
@@ -62,6 +82,7 @@ withdrawals = sa.Table(
     metadata,
     sa.Column("article_id", sa.Text, primary_key=True),
     sa.Column("number", sa.BigInteger, nullable=False, index=True),
+    sa.Column("lifted", sa.Boolean),
 )
 
 erasures = sa.Table(
@@ -78,7 +99,6 @@ class Dialect:
     connect_args: dict[str, int]
     on_connect: tuple[str, ...]
     lock_schema: str
-    after_erasure: str | None
 
 
 DIALECTS = {
@@ -87,7 +107,6 @@ DIALECTS = {
         {"timeout": 2},
         ("PRAGMA journal_mode=WAL", "PRAGMA synchronous=FULL", "PRAGMA secure_delete=ON"),
         "BEGIN IMMEDIATE",
-        "PRAGMA wal_checkpoint(TRUNCATE)",  # the write-ahead log still holds the deleted rows
     ),
     "postgresql": Dialect(
         postgresql.insert,
@@ -95,16 +114,28 @@ DIALECTS = {
         # A machine that freezes in mid-write must not hold up the others for long.
         ("SET lock_timeout = '2s'", "SET idle_in_transaction_session_timeout = '30s'"),
         "SELECT pg_advisory_xact_lock(hashtext('citydesk_state'))",
-        None,
     ),
 }
 
 
 def is_locked(error: BaseException | None) -> bool:
     """Whether a statement gave up waiting for a lock: SQLITE_BUSY, or lock_not_available."""
+    return _code(error).startswith(("SQLITE_BUSY", "55P03"))
+
+
+def is_full(error: BaseException | None) -> bool:
+    """Whether the disk took no more. SQLite reports a quota as an I/O error."""
+    return _code(error).startswith(("SQLITE_FULL", "SQLITE_IOERR", "53100"))
+
+
+def _code(error: BaseException | None) -> str:
     cause = getattr(error, "orig", None)
-    code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None) or ""
-    return code.startswith(("SQLITE_BUSY", "55P03"))
+    return getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None) or ""
+
+
+def in_chunks(values: Sequence[Value]) -> Iterator[Sequence[Value]]:
+    """SQLite before 3.32 takes 999 parameters in a statement."""
+    return (values[start : start + 900] for start in range(0, len(values), 900))
 
 
 def connect(location: str | Path) -> sa.Engine:

@@ -2,29 +2,35 @@
 
 import hashlib
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
+from itertools import groupby, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-import pandas as pd
 import sqlalchemy as sa
 
-from citydesk.data.tables import NEVER, now, timestamps
+from citydesk.data.tables import NEVER, now
 from citydesk.errors import CitydeskError
 from citydesk.store import schema
-from citydesk.store.schema import articles, clicks, erasures, state, withdrawals
-from citydesk.store.upgrade import upgrade
+from citydesk.store.articles import StoredArticle, read_articles, write_articles
+from citydesk.store.schema import articles, changes, clicks, erasures, state, withdrawals
+from citydesk.store.upgrade import is_current, upgrade
 
 PAGE = 20_000
 OPEN_SECONDS = 600  # another process may be upgrading the store
 
-StoredArticle = dict[str, Any]
+Outcome = Literal["stored", "repeated", "dropped", "not_found"]
 
 
 class StoreError(CitydeskError):
     """The database cannot be used at the moment."""
+
+
+class DiskFullError(StoreError):
+    """Smaller writes may still fit."""
 
 
 class StoredClick(NamedTuple):
@@ -32,6 +38,18 @@ class StoredClick(NamedTuple):
     article_id: str
     time: int
     context: dict[str, str]
+    waiting: bool | None = None  # true if no story had this name
+
+
+class ArticleChange(NamedTuple):
+    number: int
+    articles: list[StoredArticle]  # whole, but for their long text
+
+
+class Withdrawal(NamedTuple):
+    number: int
+    article_id: str
+    lifted: bool | None
 
 
 class Position(NamedTuple):
@@ -45,45 +63,39 @@ class Writes:
     articles: list[StoredArticle] = field(default_factory=list)  # a column left out stays as it was
     withdrawn: list[str] = field(default_factory=list)
     erased: list[str] = field(default_factory=list)
+    restored: list[str] = field(default_factory=list)
+    # Filled in as they are written.
+    outcomes: Counter[Outcome] = field(default_factory=Counter)  # of the clicks and articles
+    erased_clicks: int = 0
 
-    def extend(self, other: "Writes") -> None:
-        for kind in fields(self):
-            getattr(self, kind.name).extend(getattr(other, kind.name))
-
-
-class Edits(NamedTuple):
-    articles: list[StoredArticle]
-    withdrawn: list[str]
-    erased: set[str]  # digests: the store keeps no erased id
-
-
-def article_table(rows: Sequence[StoredArticle]) -> pd.DataFrame:
-    table = pd.DataFrame(rows, dtype=object)
-    if "published_at" in table:
-        times = table["published_at"].astype("Int64")
-        table["published_at"] = timestamps(times.to_numpy("int64", na_value=NEVER))
-    return table
+    @property
+    def has_edits(self) -> bool:
+        return bool(self.articles or self.withdrawn or self.erased or self.restored)
 
 
 def _between(table: sa.Table, *columns: str) -> sa.Select[Any]:
     number = table.c.number
     return (
-        sa.select(*(table.c[name] for name in columns or table.c.keys()))
+        sa.select(*table.c[columns])
         .where(number > sa.bindparam("after"), number <= sa.bindparam("upto"))
         .order_by(number)
     )
 
 
-_POSITION = sa.select(state.c.head, state.c.edited)
-_ADVANCE = (
-    state.update()
-    .values(head=state.c.head + sa.bindparam("count"))
-    .returning(state.c.head, state.c.edited)
-)
+_POSITION = sa.select(state.c.head, state.c.edited, state.c.clock)
+_ADVANCE = state.update().values(head=state.c.head + sa.bindparam("count"))
 _CLICKS = _between(clicks, "number", *StoredClick._fields).limit(PAGE)
-_ARTICLES = _between(articles)
-_WITHDRAWN = _between(withdrawals, "article_id")
-_ERASED = _between(erasures, "digest")
+_NUMBERS = _between(clicks, "number")
+_CHANGES = _between(changes, "number", "article").order_by(changes.c.article_id)
+_WITHDRAWALS = _between(withdrawals, *Withdrawal._fields)
+_ERASURES = _between(erasures, "digest")
+
+
+def advance(db: sa.Connection, count: int) -> tuple[int, int, int | None]:
+    """Take the next numbers, and with them the lock that every write holds. Gives the state."""
+    db.execute(_ADVANCE, {"count": count})
+    head, edited, clock = db.execute(_POSITION).one()
+    return head, edited, clock
 
 
 class Store:
@@ -94,7 +106,7 @@ class Store:
         self._dialect = schema.DIALECTS[self._engine.name]
         self._new_click = self._dialect.insert(clicks).on_conflict_do_nothing()
         self._erased: set[str] = set()
-        self._erased_upto = 0
+        self._erased_upto = self._scrubbed_upto = 0
         self.identity = self._open()
         self._hash = hashlib.blake2b(key=self.identity.encode(), digest_size=16)
 
@@ -102,45 +114,62 @@ class Store:
         self._engine.dispose()
 
     def position(self) -> Position:
-        with self._transaction() as db:
-            return Position(*db.execute(_POSITION).one())
+        with self.transaction() as db:
+            return Position(*db.execute(_POSITION).one()[:2])
 
-    def write(self, writes: Writes) -> Position:
+    def write(self, *batch: Writes) -> Position:
         """All or nothing, and on disk when it returns."""
-        edits = bool(writes.articles or writes.withdrawn or writes.erased)
-        with self._transaction() as db:
-            # Each click gets a number of its own, and the edits share the last.
-            head, edited = db.execute(_ADVANCE, {"count": len(writes.clicks) + edits}).one()
-            self._add_clicks(db, writes.clicks, head - edits, edited)
-            if edits:
-                self._edit(db, writes, head)
-        if writes.erased and self._dialect.after_erasure:
-            with self._transaction() as db:
-                db.exec_driver_sql(self._dialect.after_erasure)
+        # Each click gets a number of its own, and then the edits of each write share one.
+        new, edits = [c for w in batch for c in w.clicks], [w for w in batch if w.has_edits]
+        with self.transaction() as db:
+            head, edited, clock = advance(db, len(new) + len(edits))
+            last_click = head - len(edits)
+            # A clock that is behind must not make them old.
+            outcomes = iter(self._add_clicks(db, new, last_click, edited, max(now(), clock or 0)))
+            for writes in batch:
+                writes.outcomes.update(islice(outcomes, len(writes.clicks)))
+            for number, writes in enumerate(edits, start=last_click + 1):
+                self._edit(db, writes, number)
+        if any(writes.erased for writes in edits):
+            self.scrub()
         return Position(head, head if edits else edited)
 
-    def clicks(self, after: int, upto: int) -> Iterator[list[StoredClick]]:
-        """Pages of the clicks between two numbers, in order of arrival."""
+    def clicks(self, after: int, upto: int, waiting: bool = False) -> Iterator[list[StoredClick]]:
+        """Pages of the clicks between two numbers, in order of arrival.
+
+        With `waiting`, only those that came before their story.
+        """
+        query = _CLICKS.where(schema.WAITING) if waiting else _CLICKS
         while after < upto:
-            with self._transaction() as db:
-                rows = db.execute(_CLICKS, {"after": after, "upto": upto}).all()
+            rows = self._rows(query, after, upto)
             if rows:
                 yield [StoredClick._make(row[1:]) for row in rows]
             after = rows[-1].number if len(rows) == PAGE else upto
 
-    def edits(self, after: int, upto: int) -> Edits:
-        """An article comes whole, under the number of its last change."""
-        span = {"after": after, "upto": upto}
-        with self._transaction() as db:
-            rows = db.execute(_ARTICLES, span).mappings()
-            changed = [{k: v for k, v in row.items() if k != "number"} for row in rows]
-            withdrawn, erased = list(db.scalars(_WITHDRAWN, span)), set(db.scalars(_ERASED, span))
-        return Edits(changed, withdrawn, erased)
+    def article_changes(self, after: int, upto: int) -> list[ArticleChange]:
+        by_number = groupby(self._rows(_CHANGES, after, upto), key=lambda row: row.number)
+        return [ArticleChange(number, [row.article for row in rows]) for number, rows in by_number]
+
+    def withdrawals(self, after: int, upto: int) -> list[Withdrawal]:
+        return [Withdrawal._make(row) for row in self._rows(_WITHDRAWALS, after, upto)]
+
+    def erasures(self, after: int = 0, upto: int = NEVER) -> set[str]:
+        """As digests: the store keeps no erased id."""
+        return {row.digest for row in self._rows(_ERASURES, after, upto)}
+
+    def articles(self) -> list[StoredArticle]:
+        with self.transaction() as db:
+            return read_articles(db)
+
+    def last_publication(self, until: int) -> int:
+        published = articles.c.published_at
+        with self.transaction() as db:
+            return db.scalar(sa.select(sa.func.max(published)).where(published <= until)) or -NEVER
 
     def unlabelled(self, most: int) -> list[StoredArticle]:
         """Articles with no locality that the label chain has not seen, newest first."""
         waiting = articles.select().where(articles.c.locality.is_(None), articles.c.label.is_(None))
-        with self._transaction() as db:
+        with self.transaction() as db:
             rows = db.execute(waiting.order_by(articles.c.number.desc()).limit(most))
             return [dict(row) for row in rows.mappings()]
 
@@ -154,56 +183,68 @@ class Store:
                 found[digest] = reader_id
         return list(found.values())
 
-    def expire(self, before: int) -> int:
-        """Delete the clicks that arrived before a time, in steps that let writers through."""
-        oldest = sa.select(clicks.c.number).order_by(clicks.c.number).limit(PAGE // 10)
-        expired = clicks.c.number.in_(oldest) & (clicks.c.received < before)
-        deleted = 0
-        while True:
-            with self._transaction() as db:
-                if db.scalar(sa.select(clicks.c.number).where(expired).limit(1)) is None:
-                    return deleted
-                db.execute(_ADVANCE, {"count": 1})
-                deleted += db.execute(clicks.delete().where(expired)).rowcount
-            time.sleep(0.02)
+    def scrub(self) -> None:
+        """Empty SQLite's write-ahead log, which still holds the rows of erased readers.
+
+        That cannot be done while a backup reads the store, so call it again and again.
+        """
+        if self._engine.name != "sqlite":
+            return
+        with self.transaction() as db:
+            last = db.scalar(sa.select(sa.func.max(erasures.c.number))) or 0
+            if last > self._scrubbed_upto:
+                usual = db.exec_driver_sql("PRAGMA busy_timeout").scalar_one()
+                db.exec_driver_sql("PRAGMA busy_timeout=50")  # writers wait for as long
+                try:
+                    busy = db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
+                finally:
+                    db.exec_driver_sql(f"PRAGMA busy_timeout={usual}")
+                self._scrubbed_upto = self._scrubbed_upto if busy else last
+
+    def _rows(self, query: sa.Select[Any], after: int, upto: int) -> Sequence[sa.Row[Any]]:
+        with self.transaction() as db:
+            return db.execute(query, {"after": after, "upto": upto}).all()
 
     def _add_clicks(
-        self, db: sa.Connection, new: Sequence[StoredClick], last: int, edited: int
-    ) -> None:
+        self, db: sa.Connection, new: Sequence[StoredClick], last: int, edited: int, received: int
+    ) -> list[Outcome]:
         if edited > self._erased_upto:
-            self._erased.update(db.scalars(_ERASED, {"after": self._erased_upto, "upto": edited}))
+            self._erased.update(db.scalars(_ERASURES, {"after": self._erased_upto, "upto": edited}))
             self._erased_upto = edited
-        received = now()
+        numbered = list(enumerate(new, start=last - len(new) + 1))
         rows = [
             {**click._asdict(), "number": number, "received": received}
-            for number, click in enumerate(new, start=last - len(new) + 1)
+            for number, click in numbered
             if self._digest(click.reader_id) not in self._erased
         ]
-        if rows:
-            db.execute(self._new_click, rows)
+        allowed = added = {row["number"] for row in rows}
+        if rows and db.execute(self._new_click, rows).rowcount != len(rows):
+            added = set(db.scalars(_NUMBERS, {"after": last - len(new), "upto": last}))
+
+        def outcome(number: int, click: StoredClick) -> Outcome:
+            if number not in allowed:
+                return "dropped"
+            return "not_found" if click.waiting else "stored" if number in added else "repeated"
+
+        return [outcome(*one) for one in numbered]
 
     def _edit(self, db: sa.Connection, writes: Writes, number: int) -> None:
-        def add(table: sa.Table, key: str, values: Iterable[str]) -> None:
-            insert = self._dialect.insert(table).on_conflict_do_nothing()
-            db.execute(insert, [{key: value, "number": number} for value in values])
-
-        if writes.articles:
-            blank = dict.fromkeys(articles.c.keys())
-            db.execute(self._upsert(), [blank | a | {"number": number} for a in writes.articles])
-        if writes.withdrawn:
-            add(withdrawals, "article_id", writes.withdrawn)
+        changed = write_articles(db, writes.articles, number)
+        writes.outcomes.update("stored" if flag else "repeated" for flag in changed)
+        if lifted := dict.fromkeys(writes.withdrawn) | dict.fromkeys(writes.restored, True):
+            insert = self._dialect.insert(withdrawals)
+            db.execute(
+                insert.on_conflict_do_update(index_elements=["article_id"], set_=insert.excluded),
+                [{"article_id": k, "number": number, "lifted": v} for k, v in lifted.items()],
+            )
         if writes.erased:
-            add(erasures, "digest", map(self._digest, writes.erased))
-            db.execute(clicks.delete().where(clicks.c.reader_id.in_(writes.erased)))
-        db.execute(state.update().values(edited=number))
-
-    def _upsert(self) -> sa.Insert:
-        insert = self._dialect.insert(articles)
-        kept: dict[str, Any] = {c.name: c for c in articles.c if not c.primary_key}
-        # New text may give the chain an answer where it had none.
-        kept["label"] = sa.func.nullif(articles.c.label, "")
-        merged = {name: sa.func.coalesce(insert.excluded[name], old) for name, old in kept.items()}
-        return insert.on_conflict_do_update(index_elements=["article_id"], set_=merged)
+            rows = [{"digest": self._digest(reader), "number": number} for reader in writes.erased]
+            db.execute(self._dialect.insert(erasures).on_conflict_do_nothing(), rows)
+        for some in schema.in_chunks(writes.erased):
+            deleted = db.execute(clicks.delete().where(clicks.c.reader_id.in_(some)))
+            writes.erased_clicks += deleted.rowcount
+        if any(changed) or lifted or writes.erased:
+            db.execute(state.update().values(edited=number))
 
     def _digest(self, reader_id: str) -> str:
         keyed = self._hash.copy()
@@ -214,8 +255,11 @@ class Store:
         deadline = time.monotonic() + OPEN_SECONDS
         while True:
             try:
-                with self._transaction() as db:
-                    upgrade(db)
+                with self.transaction() as db:
+                    is_outdated = not is_current(db)
+                with self.transaction() as db:
+                    if is_outdated:
+                        upgrade(db)
                     return db.execute(sa.select(state.c.identity)).scalar_one()
             except StoreError as error:
                 if not schema.is_locked(error.__context__) or time.monotonic() > deadline:
@@ -223,13 +267,13 @@ class Store:
             time.sleep(0.1)
 
     @contextmanager
-    def _transaction(self) -> Iterator[sa.Connection]:
+    def transaction(self) -> Iterator[sa.Connection]:
         try:
             with self._engine.begin() as db:
                 yield db
         except sa.exc.DBAPIError as error:
             # The first line only: PostgreSQL's further lines may quote a row.
             cause = str(error.orig).partition("\n")[0]
-            raise StoreError(
+            raise (DiskFullError if schema.is_full(error) else StoreError)(
                 f"The store cannot be used ({cause}). Check the database and its address."
             ) from None

@@ -4,6 +4,7 @@ import secrets
 
 import sqlalchemy as sa
 
+from citydesk.data.tables import now
 from citydesk.errors import CitydeskError
 from citydesk.store import schema
 from citydesk.store.schema import state
@@ -11,10 +12,13 @@ from citydesk.store.schema import state
 MIGRATIONS = "citydesk.store:migrations"
 
 
+def is_current(db: sa.Connection) -> bool:
+    """End this transaction before an upgrade: even a read keeps others from altering the table."""
+    return _version(db, sa.select(state.c.version)) == schema.VERSION
+
+
 def upgrade(db: sa.Connection) -> None:
-    """All in the caller's transaction. A store that is up to date is only read, with no lock."""
-    if _version(db, sa.select(state.c.version)) == schema.VERSION:
-        return
+    """All in the caller's transaction."""
     from alembic import command, config
 
     settings = config.Config(attributes={"connection": db})
@@ -26,7 +30,9 @@ def upgrade(db: sa.Connection) -> None:
     else:
         schema.metadata.create_all(db)
         identity = secrets.token_hex(16)
-        db.execute(state.insert().values(version=0, identity=identity, head=0, edited=0))
+        db.execute(
+            state.insert().values(version=0, identity=identity, head=0, edited=0, clock=now())
+        )
         command.stamp(settings, "head")
     db.execute(state.update().values(version=schema.VERSION))
 

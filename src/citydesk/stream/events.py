@@ -43,7 +43,9 @@ class Articles(NamedTuple):
     published: Array
     first_click: Array
     withdrawn: Array
+    unpublished: Array
     retired: Array
+    revived: Array  # like `first_click`
     by_publication: Array
 
 
@@ -81,27 +83,38 @@ class EventBatch:
         return replace(self, events=events, context=columns)
 
     def with_histories(self, histories: Sequence[Array]) -> "EventBatch":
-        """The same questions, from readers who have just read these articles too, oldest first."""
-        events, offsets, articles, times = self.events, [], [], []
+        """The same questions, from readers who have just read these articles too, oldest first.
+
+        The last one is the latest read even if the reader has read it before.
+        """
+        events, offsets, articles, times, moved = self.events, list[int](), [], [], []
         added = np.zeros(len(histories), np.int32)
         for question, history in enumerate(histories):
             first, end = events.start[question : question + 2].tolist()
-            known = set(events.past_article[first:end].tolist())
-            new = [article for article in dict.fromkeys(history.tolist()) if article not in known]
-            # Their times are not known, so they are taken as one visit that has lasted until now.
-            now, earliest = events.time[question], events.past_time[first] if known else -NEVER
-            times += [max(now - MINUTE * back, earliest) for back in range(1, len(new) + 1)]
-            articles += reversed(new)
-            offsets += [first] * len(new)
+            past, latest_first = events.past_article[first:end].tolist(), history.tolist()[::-1]
+            known = set(past)
+            new = [article for article in dict.fromkeys(latest_first) if article not in known]
             added[question] = len(new)
+            if latest_first and latest_first[0] in known and (new or latest_first[0] != past[0]):
+                new.insert(0, latest_first[0])
+                moved.append(first + past.index(new[0]) + len(offsets) + len(new))
+            # Their times are not known, so they are taken as one visit that has lasted until now.
+            now, earliest = events.time[question], events.past_time[first] if past else -NEVER
+            times += [max(now - MINUTE * back, earliest) for back in range(1, len(new) + 1)]
+            articles += new
+            offsets += [first] * len(new)
         if not offsets:
             return self
+
+        def extended(past: Array, values: Sequence[int] | int) -> Array:
+            return np.delete(np.insert(past, offsets, values), moved)
+
         events = events._replace(
             reads=events.reads + added,
             start=events.start + np.append(0, added.cumsum()),
-            past_article=np.insert(events.past_article, offsets, articles),
-            past_time=np.insert(events.past_time, offsets, times),
-            past_referrer=np.insert(events.past_referrer, offsets, -1),
+            past_article=extended(events.past_article, articles),
+            past_time=extended(events.past_time, times),
+            past_referrer=extended(events.past_referrer, -1),
         )
         return replace(self, events=events)
 
@@ -136,7 +149,9 @@ def appeared(articles: Articles, article: int) -> int:
 
 @inlined
 def on_offer(articles: Articles, article: int, time: int) -> bool:
-    if articles.withdrawn[article] or articles.retired[article]:
+    if articles.withdrawn[article] or articles.unpublished[article]:
+        return False
+    if articles.retired[article] or articles.revived[article] >= time:
         return False
     if articles.published[article] == NEVER:
         return articles.first_click[article] < time

@@ -76,6 +76,14 @@ class Stream:
     def observe(self, clicks: Log, consumers: Sequence[Consumer] = ()) -> None:
         list(self.play(clicks, consumers))
 
+    def observe_late(self, clicks: Log, consumers: Sequence[Consumer]) -> None:
+        """Clicks that are in no count yet, even those from before `as_of`."""
+        as_of, self.as_of = self.as_of, -NEVER
+        try:
+            self.observe(clicks, consumers)
+        finally:
+            self.as_of = as_of
+
     def ask(self, reader: Array, time: Array, context: Array) -> EventBatch:
         """Questions alone. Each knows its reader's clicks from strictly before its time."""
         none = np.full(len(time), -1, np.int32)
@@ -120,7 +128,9 @@ class Stream:
             click, question = end, until
 
     def _batch(self, log: Log, new_day: NewDay | None = None) -> EventBatch:
-        events, catalogue = self.histories.events(log), self.catalogue
+        catalogue = self.catalogue
+        _revive(log.article, log.time, catalogue.last_click, catalogue.retired, catalogue.revived)
+        events = self.histories.events(log)
         _count_reads(events.article, events.time, catalogue.reads, catalogue.last_click)
         return EventBatch(events, catalogue, self.context, new_day)
 
@@ -150,6 +160,15 @@ class Stream:
             catalogue.retired |= retiring
             self.histories.drop_retired()
         return NewDay(day * DAY, retiring)
+
+
+@compiled
+def _revive(articles: Array, times: Array, last_click: Array, retired: Array, since: Array) -> None:
+    """An old click that is shown again brings nothing back."""
+    for event in range(len(times)):
+        article = articles[event]
+        if article >= 0 and retired[article] and times[event] > last_click[article]:
+            retired[article], since[article] = False, times[event]
 
 
 @compiled

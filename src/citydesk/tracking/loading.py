@@ -12,6 +12,7 @@ import pyarrow
 from pyarrow.parquet import ParquetFile
 
 from citydesk.data.catalogue import Catalogue
+from citydesk.data.tables import factorize_text, is_unpublished, latest_credible, microseconds
 from citydesk.errors import CitydeskError
 from citydesk.experts.settings import ExpertSettings
 from citydesk.files import write_atomically
@@ -94,6 +95,7 @@ def keep_readers(project: Project) -> None:
     """Copy the log to where `load` finds it, since DVC deletes its outputs as a stage starts."""
     write_atomically(project.reader_articles, project.articles.read_bytes())
     write_atomically(project.reader_log, project.clicks.read_bytes())
+    write_atomically(project.reader_summary, project.ingest_summary.read_bytes())
 
 
 def _with_own_experts(load: Callable[[Path], Loaded], folder: Path) -> Loaded:
@@ -110,6 +112,7 @@ def _with_own_experts(load: Callable[[Path], Loaded], folder: Path) -> Loaded:
 
 
 def _with_log(model: Recommender, project: Project) -> Recommender:
+    summary = project.last_ingest()  # first: a run may be replacing these files, and this one last
     try:
         files = project.reader_log, project.reader_articles
         clicks, articles = (ParquetFile(file).read().to_pandas() for file in files)
@@ -118,8 +121,23 @@ def _with_log(model: Recommender, project: Project) -> Recommender:
             f"The copy of the log in {project.state} is damaged. "
             f"Delete {project.reader_log.name} there, and use `citydesk run`."
         ) from None
-    # A champion may be older than the log.
-    model.add_articles(_new_or_changed(articles, model.catalogue.to_frame()))
+    latest = latest_credible()  # a run may have taken place while the clock was ahead
+    if model.as_of > latest:
+        model = model.fresh()
+    if (late := microseconds(clicks["time"]) > latest).any():
+        clicks = clicks[~late]
+    model.store_version = summary.get("store", {}).get("version", "")
+    # A champion may be older than the log, whose run knows best which stories there are.
+    catalogue, intake = model.catalogue, model.intake
+    model.add_articles(_new_or_changed(articles, catalogue.to_frame()))
+    intake.clicks_add = summary.get("clicks_add", intake.clicks_add)
+    read = factorize_text(clicks["article_id"])[1]
+    catalogue.codes([name for name in read if catalogue.code(name) < 0])
+    status = articles.get("status", pd.Series("", articles.index)).fillna("")
+    hidden = articles["article_id"][status.map(is_unpublished).astype(bool)].tolist()
+    catalogue.unpublished[:] = True
+    catalogue.unpublished[catalogue.find([*articles["article_id"].tolist(), *read])] = False
+    catalogue.unpublished[catalogue.find(hidden)] = True
     model.observe(clicks)
     model.stream.has_log = True
     return model
@@ -127,5 +145,6 @@ def _with_log(model: Recommender, project: Project) -> Recommender:
 
 def _new_or_changed(articles: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
     columns = list(known.columns.intersection(articles.columns))
-    found = articles[columns].merge(known[columns], how="left", indicator=True)["_merge"]
-    return articles[(found == "left_only").to_numpy()]
+    given = articles[columns].fillna({"paywalled": False})
+    found = given.merge(known[columns], how="left", indicator=True)["_merge"]
+    return articles[(found == "left_only").to_numpy()].drop(columns="status", errors="ignore")

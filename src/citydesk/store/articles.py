@@ -1,0 +1,74 @@
+"""Articles in the store: each one's present row, and the states that it has had."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import pandas as pd
+import sqlalchemy as sa
+
+from citydesk.data.tables import NEVER, timestamps
+from citydesk.store import schema
+from citydesk.store.schema import articles, changes
+
+StoredArticle = dict[str, Any]
+
+COLUMNS = [name for name in articles.c.keys() if name != "number"]  # noqa: SIM118
+NOT_IN_CHANGES = ("body", "tags", "source")  # no model holds them
+
+
+def article_table(rows: Sequence[StoredArticle]) -> pd.DataFrame:
+    table = pd.DataFrame(rows, dtype=object)
+    if "published_at" in table:
+        times = table["published_at"].astype("Int64")
+        table["published_at"] = timestamps(times.to_numpy("int64", na_value=NEVER))
+    return table
+
+
+def write_articles(db: sa.Connection, rows: Sequence[StoredArticle], number: int) -> list[bool]:
+    """Whether each row changed anything. One with `resend` is passed on to the workers anyway."""
+    stored = _present(db, {row["article_id"] for row in rows})
+    changed, flags = dict[str, StoredArticle](), []
+    for row in rows:
+        name = row["article_id"]
+        before = stored.get(name) or dict.fromkeys(COLUMNS) | {"status": "published"}
+        given = {column: row[column] for column in COLUMNS if row.get(column) is not None}
+        differs = any(before[column] != given[column] for column in given.keys() - {"source"})
+        flags.append(differs or (bool(row.get("resend")) and name not in changed))
+        if flags[-1]:
+            # New text may give the label chain an answer where it had none.
+            stored[name] = changed[name] = before | {"label": before["label"] or None} | given
+    if changed:
+        insert = schema.DIALECTS[db.engine.name].insert(articles)
+        upsert = insert.on_conflict_do_update(index_elements=["article_id"], set_=insert.excluded)
+        db.execute(upsert, [row | {"number": number} for row in changed.values()])
+        db.execute(changes.insert(), [_change(row, number) for row in changed.values()])
+    return flags
+
+
+def read_articles(db: sa.Connection) -> list[StoredArticle]:
+    """In order of their last change, each with its earlier `addresses`, a line each."""
+    urls = defaultdict[str, dict[str, None]](dict)
+    history = sa.select(changes.c.article_id, changes.c.article["url"].as_string())
+    for name, url in db.execute(history.order_by(changes.c.number)):
+        if url:
+            urls[name][url] = None
+    query = sa.select(*articles.c[tuple(COLUMNS)]).order_by(articles.c.number, "article_id")
+    return [
+        {**row, "addresses": "\n".join(u for u in urls[row["article_id"]] if u != row["url"])}
+        for row in db.execute(query).mappings()
+    ]
+
+
+def _present(db: sa.Connection, ids: Iterable[str]) -> dict[str, StoredArticle]:
+    query = sa.select(*articles.c[tuple(COLUMNS)])
+    return {
+        row["article_id"]: dict(row)
+        for some in schema.in_chunks(list(ids))
+        for row in db.execute(query.where(articles.c.article_id.in_(some))).mappings()
+    }
+
+
+def _change(row: StoredArticle, number: int) -> dict[str, Any]:
+    article = {k: v for k, v in row.items() if v is not None and k not in NOT_IN_CHANGES}
+    return {"number": number, "article_id": row["article_id"], "article": article}
