@@ -80,6 +80,7 @@ def test_a_story_is_found_by_what_stays_in_its_address(story, known, clicked):
         (["/news"], "/news/48213"),
         (["/column", "/column/2"], "/column/3"),
         (["/i/xQbT", "/i/xqbt"], "/i/XQBT"),
+        (["/i/xQbT"], "/i/XqBt"),
         (["/read.html?serial=501"], "/read.html?serial=502"),
         (["/read.html?serial=50111"], "/read.html?serial=50112"),
         (["/read.html", "/read.html?serial=501"], "/read.html?serial=502"),

@@ -99,5 +99,5 @@ def test_the_article_list_and_a_pattern_overrule_the_shape_of_a_url(read):
     assert read(log).clicks["article_id"].tolist() == ["x.no/a/1"]
     assert read(log, article_pattern="budget").clicks["article_id"].tolist() == ["x.no/budget"]
     clicks, articles, summary = read(log, "id,link\n5,https://x.no/budget/\n")
-    assert clicks["article_id"].tolist() == articles["article_id"].tolist() == ["5", "x.no/a/1"]
+    assert clicks["article_id"].tolist() == articles["article_id"].tolist() == ["5"]
     assert summary.clicks_with_article == 1

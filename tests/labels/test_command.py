@@ -34,6 +34,19 @@ def test_a_doubtful_list_comes_back_as_corrections(label, tmp_path):
     assert table["locality_source"].to_dict() == {"007": "keywords", "7": "editors"}
 
 
+def test_a_correction_finds_its_story_by_url_and_the_last_one_wins(label, tmp_path):
+    urls = [f"https://x.no/news/story-{name}/" for name in "abc"]
+    write_csv(pd.DataFrame({"article_id": [1, 2, 3], "url": urls}), tmp_path / "in.csv")
+    (tmp_path / "one.csv").write_text(
+        "article_id,locality\n1,local\n/news/story-a,local\n1,nonlocal\n"
+        "2,nonlocal\nhttp://www.x.no/News/Story-B?utm_source=a,local\n"
+    )
+    (tmp_path / "two.csv").write_text(f"url,locality\n{urls[2]}2/,local\nx.no/gone,local\n")
+    said = label("--out out.csv --corrections one.csv --corrections two.csv").output
+    assert read_csv(tmp_path / "out.csv")["locality"].tolist() == ["nonlocal", "local", "local"]
+    assert "no known article: 1, such as 'x.no/gone'" in said
+
+
 def test_a_dry_run_sends_nothing(label, server):
     llm = f"--llm-url {server.url} --llm-model m --cache cache -S labels.keywords.gazetteer=false"
     assert "2 of 2 articles would be sent" in label(f"--dry-run --home Springfield {llm}").output

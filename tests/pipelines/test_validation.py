@@ -10,7 +10,8 @@ from citydesk.data.synthetic.settings import SyntheticSettings
 from citydesk.data.tables import timestamp
 from citydesk.data.windows import cut_windows
 from citydesk.ingest.ingestion import ingest
-from citydesk.pipelines import validate
+from citydesk.pipelines import ingest as ingest_stage
+from citydesk.pipelines import label, validate
 from citydesk.project.folder import Project
 from citydesk.project.params import Params, override
 
@@ -76,6 +77,29 @@ def test_a_broken_export_stops_the_run(check, clicks, articles, said):
     with pytest.raises(CitydeskError, match=said) as refusal:
         check(clicks, articles)
     assert len(str(refusal.value).splitlines()) <= 2
+
+
+@pytest.mark.slow
+def test_the_stages_pass_on_every_column_and_notice_an_outdated_table(tmp_path):
+    def run(articles):
+        articles.to_parquet(tmp_path / "articles.parquet")
+        for stage in (ingest_stage, label, validate):
+            stage.run(project, params)
+        return pd.read_parquet(project.articles).iloc[0]
+
+    project = Project(tmp_path)
+    params = override(Params(), [f"data.{name}={name}.parquet" for name in ("clicks", "articles")])
+    for folder in (project.inputs, project.clicks.parent, project.labels, project.reports):
+        folder.mkdir(parents=True)
+    (project.inputs / "served").touch()
+    CLICKS.to_parquet(tmp_path / "clicks.parquet")
+    old, image = "https://x.no/old/" + ARTICLES["article_id"], "https://x.no/a.jpg"
+    run(ARTICLES.assign(url=old))
+    first = run(ARTICLES.assign(url=old + "-new", image=image, paywalled=True))
+    given = first[["image", "paywalled", "addresses", "status"]].tolist()
+    assert given == [image, True, old[0], "published"]
+    with pytest.raises(CitydeskError, match="unknown articles have"):
+        run(ARTICLES.head(len(ARTICLES) * 3 // 4))
 
 
 def test_a_small_steady_category_is_missed_by_no_average(check):

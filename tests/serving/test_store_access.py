@@ -7,8 +7,11 @@ import pytest
 
 from citydesk.data.tables import complete_articles, microseconds, timestamps
 from citydesk.errors import CitydeskError
+from citydesk.ingest.stories import with_stored
+from citydesk.pipelines import ingest
 from citydesk.project.folder import Project
-from citydesk.store.merging import store_version, with_store
+from citydesk.project.params import Params, override
+from citydesk.store.merging import store_version, stored_articles, with_stored_clicks
 from citydesk.store.store import Store, StoredClick, Writes
 
 
@@ -39,9 +42,13 @@ def files(dtype="category"):
     return clicks, complete_articles(articles)
 
 
-def merged(root, version=None, dtype="category"):
-    version = version or store_version(Project(root))
-    return with_store(*files(dtype), Project(root), version, ["region", "device"])
+def merged(root, version=None, tables=None, adds_ids=True):
+    project, (clicks, articles) = Project(root), tables or files()
+    version = version or store_version(project)
+    articles = with_stored(articles, stored_articles(project, version))
+    context = ["region", "device"]
+    clicks, summary = with_stored_clicks(clicks, articles, project, version, context, adds_ids)
+    return clicks, articles, summary
 
 
 def rows(clicks):
@@ -67,7 +74,7 @@ def test_the_store_s_clicks_join_the_files_once_each_in_time_order(store, tmp_pa
         StoredClick("ann", "3", 5, {"region": "south"}),
     ]
     store.write(Writes(clicks=posted))
-    clicks, _, summary = merged(tmp_path, dtype=dtype)
+    clicks, _, summary = merged(tmp_path, tables=files(dtype))
     assert rows(clicks) == [
         ("ann", "3", 5, "south", ""),
         ("ann", "1", 10, "north", ""),
@@ -121,28 +128,29 @@ def test_an_erased_reader_s_other_values_leave_the_columns_too(store, tmp_path):
     clicks, articles = files()
     clicks["email"] = pd.Categorical(["ann@x.example", "bob@x.example", "ann@x.example"])
     store.write(Writes(erased=["ann"]))
-    version = store_version(Project(tmp_path))
-    kept = with_store(clicks, articles, Project(tmp_path), version, [])[0]
+    kept = merged(tmp_path, tables=(clicks, articles))[0]
     assert list(kept["email"].cat.categories) == ["bob@x.example"]
 
 
-def test_a_page_that_was_read_and_never_posted_is_described_by_its_address(store, tmp_path):
-    page = "paper.example/local-news/fire-at-the-mill"
-    filed = {"article_id": "1", "category": "Local News"}
-    store.write(Writes(clicks=[StoredClick("cy", page, 40, {})], articles=[filed]))
-    clicks, articles, _ = merged(tmp_path)
-    assert set(clicks["article_id"]) == set(articles["article_id"])
-    described = articles.set_index("article_id").loc[page, ["category", "title", "url"]]
-    assert described.tolist() == ["Local News", "fire at the mill", f"https://{page}"]
+@pytest.mark.parametrize(("adds_ids", "added"), [(False, set()), (True, {"3"})])
+def test_a_click_that_finds_no_story_is_not_trained_on(store, tmp_path, adds_ids, added):
+    names = ["3", "undefined", "paper.example/news/fire-at-the-mill", "paper.example/News/two-2/2"]
+    store.write(Writes(clicks=[StoredClick("cy", name, 40, {}) for name in names]))
+    clicks, articles, summary = merged(tmp_path, adds_ids=adds_ids)
+    assert set(clicks["article_id"].cat.categories) == {"1", "2"} | added
+    assert (len(articles), summary["clicks_without_article"]) == (2, 3 - len(added))
 
 
 def test_a_story_that_the_files_know_by_url_is_the_one_posted_under_its_id(store, tmp_path):
-    page, (clicks, articles) = "paper.example/news/two-2", files()
-    clicks["article_id"] = clicks["article_id"].cat.rename_categories({"2": page})
-    articles.loc[0, "article_id"] = page
+    page, project = "paper.example/news/two-2", Project(tmp_path)
+    (tmp_path / "log.csv").write_text(f"reader_id,url,time\nann,{page},2026-03-15T10:00:00Z\n")
+    (tmp_path / "list.csv").write_text(f"url,title\nhttps://{page},Two\n")
     posted = {"article_id": "cms-2", "url": f"https://www.{page}"}
     store.write(Writes(clicks=[StoredClick("cy", page, 40, {})], articles=[posted]))
-    version = store_version(Project(tmp_path))
-    clicks, articles, _ = with_store(clicks, articles, Project(tmp_path), version, [])
-    assert clicks["article_id"].tolist() == ["1", "1", "cms-2", "cms-2"]
-    assert articles["article_id"].tolist() == ["1", "cms-2"]
+    for folder in (project.inputs, project.clicks.parent):
+        folder.mkdir(parents=True)
+    (project.inputs / "served").write_text(store_version(project))
+    ingest.run(project, override(Params(), ["data.clicks=log.csv", "data.articles=list.csv"]))
+    assert pd.read_parquet(project.clicks)["article_id"].tolist() == ["cms-2", "cms-2"]
+    articles = pd.read_parquet(project.raw_articles)
+    assert articles[["article_id", "title"]].to_numpy().tolist() == [["cms-2", "Two"]]

@@ -1,7 +1,7 @@
 """One story, one id, however its address was written and however often it changed."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from citydesk.data import slugs
 from citydesk.data.urls import Address, canonical_url, is_url, parse_url, plain_id, wordpress_id
@@ -53,7 +53,7 @@ class ArticleIndex:
         """The story that a click, a rule or a request means. None unless just one can be meant."""
         if name in self._addresses:
             return name
-        if not is_url(name):
+        if not (self._addresses and is_url(name)):
             return None
         address = parse_url(name)
         return (
@@ -90,6 +90,15 @@ class ArticleIndex:
         # Another story may have this for its id, from an address that says more.
         return f"{exact}#" if self._addresses.get(exact) else exact
 
+    def identify_all(self, ids: Sequence[str], urls: Sequence[str]) -> list[str]:
+        """`identify` for the rows of one source, whose distinct ids stay distinct."""
+        stories = [self.identify(*row) for row in zip(ids, urls, strict=True)]
+        rows = Counter(stories)
+        stories = [
+            own if rows[story] > 1 else story for own, story in zip(ids, stories, strict=True)
+        ]
+        return stories if len(set(stories)) == len(ids) else list(ids)
+
     def replaces(self, article_id: str, url: str) -> str | None:
         """The story at this URL whose id is only that address, which this row takes over."""
         if not article_id or not is_url(url):
@@ -113,9 +122,6 @@ class ArticleIndex:
             clues.add(slugs.stable_id(path) or article_id)
             clues.update([address.path] if address.path != "/" else (v for _, v in address.query))
         return {clue.lower() for clue in clues}
-
-    def is_on_site(self, page: str) -> bool:
-        return self._may_be_own(parse_url(page).host)
 
     def _claim(self, article: str, address: Address) -> None:
         exact, key, canonical = str(address), _key(address), address.canonical()
@@ -150,9 +156,9 @@ class ArticleIndex:
         """A source that lists mostly paths does not say where the site is."""
         return not host or host in self._hosts or 2 * self._hosts[""] > self._hosts.total()
 
-    def _on_host(self, addresses: Iterable[str], host: str) -> list[str]:
+    def _on_host(self, addresses: Sequence[str], host: str) -> list[str]:
         """Either side may have been exported without its host."""
-        hosts = (f"{host}/", "/") if self._may_be_own(host) else ()
+        hosts = (f"{host}/", "/") if addresses and self._may_be_own(host) else ()
         return [address for address in addresses if not host or address.startswith(hosts)]
 
     def _alike(self, address: Address) -> list[str]:
@@ -176,7 +182,8 @@ class ArticleIndex:
         address = address._replace(query=query)
         for form in dict.fromkeys((address, address._replace(is_amp=False), address.page())):
             if alike := self._alike(form):
-                return self._at(form) or self._only_owner(alike)
+                recased = (a for a in alike if slugs.is_recased(form.path, parse_url(a).path))
+                return self._at(form) or self._only_owner(recased)
         decorated = self._decorated(address)
         if all(_includes(parse_url(known), address) for known in decorated):
             return self._only_owner(decorated)
@@ -224,6 +231,8 @@ def _without_host(address: Address) -> str:
 
 
 def _key(address: Address) -> str:
+    if not any(address[2:]):
+        return address.path.lower()
     return address.path.lower() + _without_host(address)[len(address.path) :]
 
 

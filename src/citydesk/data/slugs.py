@@ -1,6 +1,7 @@
 """What stays the same in a story's path: across its pages, and when its headline changes."""
 
 import re
+from functools import lru_cache
 
 _SUBPAGE = re.compile(
     r"(?<=[^/])/(?:(?:page[/-]?)?\d\d?|comment-page-\d+|comments|print|embed|all)$", re.IGNORECASE
@@ -32,12 +33,21 @@ def may_be_id(token: str) -> bool:
     return len(token) > 2 and not is_word and not _DATE_OR_AMOUNT.fullmatch(token)
 
 
+@lru_cache(maxsize=2**16)
 def stable_id(path: str) -> str | None:
     """The last long number or code: the 48213 of /news/ferry-strike/48213."""
     for token in reversed(tokens(path)):
         if len(token) > 4 and not token.isalpha() and _ID.fullmatch(token) and may_be_id(token):
             return token
     return None
+
+
+def is_recased(path: str, known: str) -> bool:
+    """Of two paths that differ only in case. xQbT and XqBt are two codes, not two spellings."""
+    return all(
+        ours == theirs or any(t.islower() or t.isupper() or t.istitle() for t in (ours, theirs))
+        for ours, theirs in zip(tokens(path), tokens(known), strict=False)
+    )
 
 
 def is_renamed(path: str, known: str, article_id: str) -> bool:

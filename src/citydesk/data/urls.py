@@ -99,6 +99,11 @@ def exact_url(url: str) -> str:
     return str(parse_url(url))
 
 
+def as_link(page: str) -> str:
+    """One of these forms as a browser can open it."""
+    return page if page.startswith("/") else f"https://{page}"
+
+
 def _parse_query(query: str) -> Parameters:
     kept = set()
     for parameter in query.replace("&amp;", "&").split("&"):

@@ -16,6 +16,7 @@ from citydesk.ingest.feed_entries import feed_articles, separate_extensions
 from citydesk.ingest.formats.table import Origin
 from citydesk.ingest.formats.xml_text import xml_text
 from citydesk.ingest.settings import SourceSettings
+from citydesk.ingest.stories import as_known
 from citydesk.ingest.summary import ArticleSummary
 
 ARCHIVE_FOLDER = "feeds"
@@ -56,6 +57,7 @@ def parse_feed(
 def merge_with_archive(articles: pd.DataFrame, path: Path) -> pd.DataFrame:
     """These articles, and all that this feed has held before."""
     earlier = _read_archive(path) if path.exists() else articles[:0]
+    articles = as_known(articles, earlier)
     merged = pd.concat([earlier, articles]).drop_duplicates("article_id", keep="last")
     merged.attrs = {}
     return merged.sort_values("article_id", ignore_index=True)

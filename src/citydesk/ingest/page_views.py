@@ -12,7 +12,6 @@ from tqdm import tqdm
 
 from citydesk.data.context import REFERRER, context_value
 from citydesk.data.tables import DAY, NEVER, timestamp
-from citydesk.data.urls import plain_id
 from citydesk.errors import CitydeskError
 from citydesk.ingest.dictionary import DictionaryColumn, RowSelection
 from citydesk.ingest.formats.table import SourceTable, explain_read_errors
@@ -107,7 +106,6 @@ class ClickLogParser:
         """What the log's own columns say about its articles."""
         empty = pa.table({"article_id": pa.array([], pa.string())})
         metadata = pa.concat_tables([empty, *self._metadata], promote_options="default").to_pandas()
-        metadata["article_id"] = metadata["article_id"].map(plain_id).astype("str")
         return metadata.where(metadata != "").groupby("article_id", sort=False).first()
 
     def _join(self, name: str, lengths: list[int]) -> DictionaryColumn:

@@ -1,19 +1,27 @@
 """What a canonical URL alone tells about a page."""
 
 import re
-from collections import Counter
+from calendar import monthrange
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from functools import lru_cache
 from statistics import median_low
+from time import strptime
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from citydesk.data.arrays import Array
 from citydesk.data.slugs import stable_id
-from citydesk.data.urls import is_url, parse_url, split_host
+from citydesk.data.tables import DAY, NEVER, SECOND, timestamps
+from citydesk.data.urls import as_link, is_url, parse_url, split_host
 from citydesk.ingest.formats.table import name_key
 
 MIN_READERS = 3  # of a page that no source lists, before it counts as a story
 
+_USUAL = 5
 _LISTING = re.compile(
     r"^(?:/[^/]+)?/(?:tags?|authors?|search|wp-admin)(?:[/?]|$)"
     r"|^/(?:categor(?:y|ies)|kategori|topics?|feed)(?:[/?]|$)"
@@ -23,14 +31,18 @@ _LISTING = re.compile(
 )
 _MONTH = r"(?:\d\d?|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _DATE = re.compile(rf"/(?:19|20)\d\d(?:[/-]{_MONTH}(?:[/-]\d\d?)?)?(?=/)", re.IGNORECASE)
+_PERIOD = re.compile(
+    rf"/((?:19|20)\d\d)(?:[/-]({_MONTH})(?:[/-](\d\d?))?|(\d\d)(\d\d))[/-]", re.IGNORECASE
+)
 _SHORT_NAME = re.compile(r"/(?:[a-z]+[-_]|[a-z]+(?=\d))?(?:[a-z]+|\d{1,3})")
 _EXTENSION = re.compile(r"\.(?:s?html?|ghtml|php|aspx?|ece|cms)$")
 _FILE = re.compile(r"\.(?:jpe?g|png|gif|webp|svg|ico|pdf|css|js|json|xml|txt|zip|mp[34])$")
 # A whole folder or a short name, so that a headline may hold these words.
 _PRIVATE = re.compile(
-    r"/(?:(?:my|user)[-_]?)?(?:accounts?|profile|settings|preferences|subscriptions?)(?:[/?]|$)"
-    r"|/(?:(?:log|sign)[-_]?(?:in|out|up|on)|register|o?auth|sso|admin|checkout|cart|basket|token"
-    r"|subscribe|preview|magic[-_]?link|opt[-_]?out|wp-(?:content|json|includes)|404|not-found"
+    r"^/(?:profile|preview|register|users?|404|errors?)(?:[/?.]|$)"
+    r"|/(?:(?:my|user)[-_]?)?(?:accounts?|settings|preferences|subscriptions?)(?:[/?]|$)"
+    r"|/(?:(?:log|sign)[-_]?(?:in|out|up|on)|o?auth|sso|admin|checkout|cart|token|subscribe"
+    r"|magic[-_]?link|opt[-_]?out|wp-(?:content|json|includes)|(?:page-)?not-found"
     r"|(?:e?mail[-_])?(?:verify|confirm|activate|reset)(?:[-_](?:e?mail|account|subscription))?"
     r")(?:[/?.]|$)"
     r"|/(?:[a-z]+[-_]){0,2}[a-z]*(?:unsub(?:scribe)?|passw(?:or)?d)[a-z]*(?:[-_]\w+)?(?:[/?.]|$)"
@@ -86,9 +98,21 @@ class SiteShape:
             return False
         if is_private(page) or is_section(page, self._pattern):
             return False
-        return bool(self._pattern) or any(map(_shape(page).is_like, self._shapes))
+        return bool(self._pattern) or self.has_shape(page)
+
+    def has_shape(self, page: str) -> bool:
+        return any(map(_shape(page).is_like, self._shapes))
 
 
+def usual_pages(pages: Iterable[str]) -> list[str]:
+    """One of each shape that several have."""
+    alike = defaultdict(list)
+    for page in pages:
+        alike[_shape(page)].append(page)
+    return [min(some) for some in alike.values() if len(some) >= _USUAL]
+
+
+@lru_cache(maxsize=2**16)
 def _shape(page: str) -> _Shape:
     path, _, query = split_host(page)[1].partition("?")
     parts = _parts(_DATE.sub("", path))
@@ -162,14 +186,38 @@ def describe(page: str) -> dict[str, str]:
         "category": category,
         "subcategory": subcategory,
         "title": " ".join(_words(slug)),
-        "url": f"https://{page}" if split_host(page)[0] else page,
+        "url": as_link(page),
     }
 
 
-def articles_at(pages: Sequence[str], categories: Iterable[str]) -> pd.DataFrame:
+def archive_dates(pages: Iterable[str], first_read: Array | int) -> Array:
+    """NEVER, unless a page's path says that it is older than its first click."""
+    dates = np.array([_dated_until(page) for page in pages], np.int64)
+    return np.where(dates < first_read - DAY, dates, NEVER)  # a day covers any time zone
+
+
+def _dated_until(page: str) -> int:
+    """The last second of the day or the month that the path names, or NEVER."""
+    if not (date := _PERIOD.search(page)):
+        return NEVER
+    month, day = date[2] or date[4], date[3] or date[5]
+    try:
+        number = int(month) if month.isdigit() else strptime(month, "%b").tm_mon
+        last = int(day) if day else monthrange(int(date[1]), number)[1]
+        return (
+            int(datetime(int(date[1]), number, last, 23, 59, 59, tzinfo=UTC).timestamp()) * SECOND
+        )
+    except ValueError:
+        return NEVER
+
+
+def articles_at(
+    pages: Sequence[str], categories: Iterable[str], first_read: int = -NEVER
+) -> pd.DataFrame:
     """An article table of pages that are known by their address alone."""
     table = pd.DataFrame([{"article_id": page, **describe(page)} for page in pages])
-    return table.assign(category=spelled_as(table["category"], categories))
+    dates = timestamps(archive_dates(pages, first_read))
+    return table.assign(category=spelled_as(table["category"], categories), published_at=dates)
 
 
 def spelled_as(folders: pd.Series, categories: Iterable[str]) -> pd.Series:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import pandas as pd
-from pydantic import BaseModel, computed_field
+from pydantic import BaseModel, Field, computed_field
 
 from citydesk.ingest.formats.table import shorten
 
@@ -89,7 +89,13 @@ class ClickSummary(SourceSummary):
     # What a click that finds no article may create: a page of the site, or any bare id.
     clicks_add: Literal["nothing", "pages", "ids"] = "nothing"
     clicks_with_article: int | None = None  # None without an article source
+    clicks_without_article: int = 0
     article_source: ArticleSummary | None = None
+    quotes_rows: bool = Field(False, exclude=True)  # a row names a reader
+    missing_times: Any = Field((), exclude=True)  # of clicks on stories that a table lacks
+
+    def drop(self, reason: str, rows: int, example: str) -> None:
+        super().drop(reason, rows, example if self.quotes_rows else "")
 
     def count(self, clicks: pd.DataFrame) -> Self:
         self.rows_kept = len(clicks)
@@ -106,6 +112,8 @@ class ClickSummary(SourceSummary):
         if self.article_source:
             lines.append(str(self.article_source))
         if self.clicks_with_article is not None:
-            share = self.clicks_with_article / self.rows_kept
+            share = self.clicks_with_article / (
+                self.clicks_with_article + self.clicks_without_article
+            )
             lines.append(f"{self.clicks_with_article:,} clicks ({share:.1%}) found their article.")
         return "\n".join(lines)

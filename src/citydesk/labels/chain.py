@@ -1,5 +1,6 @@
 """Label a whole catalogue: run the steps in order, and measure each against the editors."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import pandas as pd
 from citydesk.errors import CitydeskError
 from citydesk.labels.answers import check_answers, labels_of
 from citydesk.labels.classifier import Classifier, fit
-from citydesk.labels.editors import editors_labels
+from citydesk.labels.editors import by_id, editors_labels
 from citydesk.labels.features import tokenize
 from citydesk.labels.files import LabelFiles
 from citydesk.labels.gazetteer import place_terms
@@ -63,7 +64,8 @@ class _Chain(LabelAssignment):
         self, articles: pd.DataFrame, settings: LabelSettings, files: LabelFiles, cache: Path | None
     ) -> None:
         super().__init__(articles)
-        self.settings, self.files = settings, files
+        self.settings = settings
+        self.files = replace(files, corrections=by_id(files.corrections, self.articles))
         self.quality: dict[Step, Agreement] = {}
         self.notes: list[str] = []
         self.probabilities = np.full(len(articles), np.nan)

@@ -8,11 +8,21 @@ import numpy as np
 import pandas as pd
 
 from citydesk.data.tables import text_column
+from citydesk.data.urls import is_url
+from citydesk.ingest.stories import index_of
 from citydesk.labels.quality import Labels
 from citydesk.labels.settings import STEPS, EditorSettings
 from citydesk.labels.terms import fold
 
 LocalityRules = dict[str, str]
+
+
+def by_id(corrections: Mapping[str, str], articles: pd.DataFrame) -> dict[str, str]:
+    """Each under its story's id, if its URL finds one. A later one wins."""
+    if not any(map(is_url, corrections)):
+        return dict(corrections)
+    index = index_of(articles)
+    return {index.find(name) or name: locality for name, locality in corrections.items()}
 
 
 def editors_labels(
@@ -22,7 +32,7 @@ def editors_labels(
     # In a file that we labelled before, our guesses must not pass for the editors' word.
     guessed = articles.reindex(columns=["locality_source"])["locality_source"].isin(STEPS[1:])
     found = [
-        articles["article_id"].map(dict(corrections)).astype(object).fillna(""),
+        articles["article_id"].map(by_id(corrections, articles)).astype(object).fillna(""),
         articles["locality"].mask(guessed, ""),
     ]
     if settings.sections:

@@ -37,25 +37,33 @@ class LabelFiles:
             found = (root / FOLDER).glob(pattern) if root else ()
             return sorted(found, key=lambda path: path.stem)
 
-        labels = dict(_corrections([*kept("corrections*.csv"), *corrections]))
+        labels: dict[str, str] = {}
+        for article, label in _corrections([*kept("corrections*.csv"), *corrections]):
+            labels.pop(article, None)  # to stay in order: another row may name it by its URL
+            labels[article] = label
         terms = {(t.key, t.text[-1] == "*"): t for t in _terms([*kept("keywords*.csv"), *keywords])}
         prompt = prompt or next(iter(kept("prompt.txt")), None)
         return cls(labels, list(terms.values()), _template(prompt) if prompt else DEFAULT_TEMPLATE)
 
 
-def _rows(paths: list[Path], name: str) -> Iterator[tuple[Path, str, str]]:
+def _rows(paths: list[Path], *names: str) -> Iterator[tuple[Path, str, str]]:
+    """Each row's file, the first of its named cells that is filled, and its label."""
     for path in paths:
         table = read_csv(path)
-        if not {name, "locality"} <= set(table.columns):
+        columns = [name for name in names if name in table]
+        if not columns or "locality" not in table:
             found = ", ".join(table.columns) or "none"
-            raise CitydeskError(f"{path} needs the columns {name} and locality (found: {found}).")
-        for value, label in zip(table[name], table["locality"], strict=True):
-            if (value + label).strip():
-                yield path, value.strip(), label.strip()
+            raise CitydeskError(
+                f"{path} needs the columns {names[0]} and locality (found: {found})."
+            )
+        for label, *cells in table[["locality", *columns]].itertuples(index=False):
+            value = next(filter(None, map(str.strip, cells)), "")
+            if value or label.strip():
+                yield path, value, label.strip()
 
 
 def _corrections(paths: list[Path]) -> Iterator[tuple[str, str]]:
-    for path, article, label in _rows(paths, "article_id"):
+    for path, article, label in _rows(paths, "article_id", "url"):
         if label:  # an editor may leave rows of the doubtful list open
             yield article, _locality(label, f"{path}, article {article!r}", "nothing")
 

@@ -2,29 +2,42 @@
 
 import json
 
+import pandas as pd
+
 from citydesk.data.synthetic import newspaper
+from citydesk.data.tables import timestamps
 from citydesk.files import write_atomically
 from citydesk.ingest.ingestion import ingest
+from citydesk.ingest.stories import with_stored
 from citydesk.ingest.summary import ClickSummary
 from citydesk.pipelines.stage import stage
 from citydesk.project.folder import Project
 from citydesk.project.params import Params
-from citydesk.store.merging import with_store
+from citydesk.store.merging import stored_articles, with_stored_clicks
 
 
 @stage
 def run(project: Project, params: Params) -> None:
+    version, context = (project.inputs / "served").read_text().strip(), params.experts.context
+    # Before the source: a post that is published in between must not seem to have left it.
+    stored = stored_articles(project, version)
     if params.data.synthetic:
         clicks, articles = newspaper(params.synthetic, params.seed)
+        articles = with_stored(articles, stored)
         summary = ClickSummary(format="synthetic newspaper").count(clicks)
     else:
-        clicks, articles, summary = ingest(params.data, project.workspace)
+        clicks, articles, summary = ingest(params.data, project.workspace, stored)
     print(summary)
-    version, context = (project.inputs / "served").read_text().strip(), params.experts.context
-    clicks, articles, served = with_store(clicks, articles, project, version, context)
+    adds_ids = summary.clicks_add == "ids"
+    clicks, served = with_stored_clicks(clicks, articles, project, version, context, adds_ids)
+    if stored is not None:
+        served["articles"] = len(stored)
     if served:
         print("The service's store:", ", ".join(f"{key} {value}" for key, value in served.items()))
     about = summary.model_dump(mode="json") | {"synthetic": params.data.synthetic, "store": served}
     write_atomically(project.ingest_summary, json.dumps(about, indent=2))
     clicks.to_parquet(project.clicks, index=False)
     articles.to_parquet(project.raw_articles, index=False)
+    if len(summary.missing_times):
+        missing = pd.DataFrame({"time": timestamps(summary.missing_times)})
+        missing.to_parquet(project.missing_clicks, index=False)

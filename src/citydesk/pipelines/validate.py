@@ -28,7 +28,9 @@ def run(project: Project, params: Params) -> None:
     if problems := [problem for check in checks for problem in check.problems]:
         raise CitydeskError(problems[0])
     windowed = WindowedClicks.of(clicks, articles, cut_windows(clicks, params.windows))
-    checks += check_windows(windowed, params.validation)
+    checks += check_windows(
+        with_missing(clicks, articles, project, params) or windowed, params.validation
+    )
     broken, drifts = (
         [problem for check in checks if check.severity == severity for problem in check.problems]
         for severity in ("broken", "drift")
@@ -52,6 +54,17 @@ def run(project: Project, params: Params) -> None:
     print("The export looks whole.", *(f"Drift: {d}" for d in drifts[:DRIFTS_SHOWN]), sep="\n")
     if len(drifts) > DRIFTS_SHOWN:
         print(f"{len(drifts) - DRIFTS_SHOWN} more drifts are in {report}.")
+
+
+def with_missing(
+    clicks: pd.DataFrame, articles: pd.DataFrame, project: Project, params: Params
+) -> WindowedClicks | None:
+    """With the clicks on stories that the table lacks, so that an outdated table is noticed."""
+    if not project.missing_clicks.exists():
+        return None
+    missing = pd.read_parquet(project.missing_clicks).assign(article_id="")
+    both = pd.concat([clicks[missing.columns], missing]).sort_values("time", kind="stable")
+    return WindowedClicks.of(both, articles, cut_windows(both, params.windows))
 
 
 def describe(clicks: WindowedClicks) -> dict[str, Any]:

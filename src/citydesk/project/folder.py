@@ -39,6 +39,7 @@ class Project:
     artifacts = _At("artifacts")
     inputs = _At("artifacts/inputs")
     clicks = _At("artifacts/data/clicks.parquet")
+    missing_clicks = _At("artifacts/data/missing.parquet")
     raw_articles = _At("artifacts/data/articles.parquet")
     ingest_summary = _At("artifacts/data/ingest.json")
     labels = _At("artifacts/labels")

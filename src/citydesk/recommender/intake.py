@@ -17,7 +17,7 @@ from citydesk.data.tables import SECOND
 from citydesk.data.urls import full_url, is_placeholder, is_url
 from citydesk.data.vocabulary import Vocabulary
 from citydesk.recommender.state import SharedState
-from citydesk.recommender.waiting import MOST_WAITING, WaitingClick, WaitingClicks
+from citydesk.recommender.waiting import MOST_WAITING, WAITING_TIME, WaitingClick, WaitingClicks
 
 if TYPE_CHECKING:
     from citydesk.ingest.pages import SiteShape
@@ -139,7 +139,8 @@ class Intake:
             self._shape.page(page) for page in read if self.waiting.readers_of(page) >= MIN_READERS
         ]
         if pages := [page for page in dict.fromkeys(read) if self._shape.fits(page)]:
-            self.add_articles(articles_at(pages, self._catalogue.categories.names))
+            first_read = self._stream.newest - WAITING_TIME
+            self.add_articles(articles_at(pages, self._catalogue.categories.names, first_read))
 
     @cached_property
     def _shape(self) -> "SiteShape":

@@ -1,19 +1,19 @@
 """Joins the store to the tables that were read from files."""
 
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from citydesk.data.article_index import ArticleIndex
-from citydesk.data.tables import complete_articles, factorize_text, timestamps
-from citydesk.data.urls import is_url, plain_id
+from citydesk.data.tables import factorize_text, timestamps
+from citydesk.data.urls import is_placeholder, is_url
 from citydesk.errors import CitydeskError
-from citydesk.ingest.pages import articles_at
+from citydesk.ingest.stories import index_of
 from citydesk.project.folder import Project
-from citydesk.store.articles import StoredArticle, article_table
+from citydesk.store.articles import article_table
 from citydesk.store.store import Store, StoredClick
 
 
@@ -26,34 +26,59 @@ def store_version(project: Project) -> str:
     return f"{store.identity}:{position.edited}:erasures" if position.edited else ""
 
 
-def with_store(
+def stored_articles(project: Project, version: str) -> pd.DataFrame | None:
+    """As they are now, for one that was edited since must not go missing. None if not wanted."""
+    if not version.endswith(":all"):
+        return None
+    with _opened(project, version) as store:
+        # The service's own labels stay out, or the chain would learn them.
+        return article_table(store.articles()).drop(columns="label", errors="ignore")
+
+
+def with_stored_clicks(
     clicks: pd.DataFrame,
     articles: pd.DataFrame,
     project: Project,
     version: str,
     context: Sequence[str],
-) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Any]]:
-    """The files' tables with the store's up to a version, less every erased reader."""
+    adds_ids: bool = False,
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The files' clicks with the store's up to a version, less every erased reader.
+
+    Those that find no article stay out, unless `adds_ids` makes one of every bare id.
+    """
     if not version:
-        return clicks, articles, {}
-    identity, upto, scope = version.split(":")
-    with closing(Store(project.store)) as store:
-        if store.identity != identity:
-            raise CitydeskError("The store is not the one that this run began with. Run it again.")
-        # Past `upto` too: a newer erasure counts, and an article edited since must not go missing.
-        posted, erased = store.articles(), store.erasures()
+        return clicks, {}
+    _, upto, scope = version.split(":")
+    with _opened(project, version) as store:
+        erased = store.erasures()  # past `upto` too
         kept = _without_erased(clicks, erased, store) if erased else clicks
         summary = {"version": version, "erased_clicks": len(clicks) - len(kept)}
         if scope == "erasures":
-            return kept, articles, summary
-        all_clicks, all_articles = _with_articles(kept, articles, posted)
-        index = ArticleIndex(all_articles["article_id"], all_articles["url"])
-        pages = [_table(page, index, context) for page in store.clicks(0, int(upto))]
-    if pages:
-        all_clicks = _with_clicks(all_clicks, pages)
-        all_articles = _with_pages(all_articles, all_clicks["article_id"].cat.categories)
-    added = {"clicks": len(all_clicks) - len(kept), "articles": len(all_articles) - len(articles)}
-    return all_clicks, all_articles, summary | added
+            return kept, summary
+        index = index_of(articles)
+
+        @lru_cache(maxsize=2**16)
+        def find(name: str) -> str | None:
+            is_new = adds_ids and not (is_url(name) or is_placeholder(name))
+            return name if is_new else index.find(name)
+
+        pages, unknown = [], 0
+        for page in store.clicks(0, int(upto)):
+            known = [click for click in page if find(click.article_id)]
+            unknown += len(page) - len(known)
+            if known:
+                pages.append(_table(known, find, context))
+    joined = _with_clicks(kept, pages) if pages else kept
+    return joined, summary | {"clicks": len(joined) - len(kept), "clicks_without_article": unknown}
+
+
+@contextmanager
+def _opened(project: Project, version: str) -> Iterator[Store]:
+    with closing(Store(project.store)) as store:
+        if store.identity != version.partition(":")[0]:
+            raise CitydeskError("The store is not the one that this run began with. Run it again.")
+        yield store
 
 
 def _without_erased(clicks: pd.DataFrame, digests: set[str], store: Store) -> pd.DataFrame:
@@ -73,55 +98,12 @@ def _with_clicks(clicks: pd.DataFrame, pages: Sequence[pd.DataFrame]) -> pd.Data
     return joined[~repeated].sort_values("time", kind="stable", ignore_index=True)
 
 
-def ids_by_url(rows: Sequence[StoredArticle]) -> dict[str, str]:
-    """The id that each story had if it was read by URL before it was posted, and its own."""
-    own = {plain_id(row["url"]): row["article_id"] for row in rows if row["url"]}
-    return {url: article for url, article in own.items() if url != article and is_url(url)}
-
-
-def _with_articles(
-    clicks: pd.DataFrame, articles: pd.DataFrame, posted: Sequence[StoredArticle]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A story that the files know by its URL is the one that was posted under its own id."""
-    articles, own_ids = _updated(articles, posted), ids_by_url(posted)
-    replaced = articles["article_id"].isin(own_ids)
-    if not replaced.any():
-        return clicks, articles
-    renamed = clicks["article_id"].map(lambda name: own_ids.get(name, name)).astype("category")
-    return clicks.assign(article_id=renamed), articles[~replaced].reset_index(drop=True)
-
-
-def _with_pages(articles: pd.DataFrame, clicked: pd.Index) -> pd.DataFrame:
-    """A page that was read and never posted is described by its address, as in a log."""
-    pages = list(filter(is_url, clicked.difference(articles["article_id"])))
-    if not pages:
-        return articles
-    described = articles_at(pages, articles["category"].unique())
-    return _filled(pd.concat([articles, described], ignore_index=True))
-
-
-def _updated(articles: pd.DataFrame, stored: Sequence[StoredArticle]) -> pd.DataFrame:
-    """What was posted wins. The service's own labels stay out, or the chain would learn them."""
-    if not stored:
-        return articles
-    posted = article_table(stored).drop(columns="label").set_index("article_id")
-    if "locality_source" in articles:
-        posted["locality_source"] = posted["locality"].mask(posted["locality"].notna(), "")
-    known = articles.set_index("article_id")
-    order = known.index.append(posted.index.difference(known.index, sort=False))
-    return _filled(posted.combine_first(known).reindex(order).reset_index())
-
-
-def _filled(articles: pd.DataFrame) -> pd.DataFrame:
-    for column in {"tags", "locality_source"} & set(articles):
-        articles[column] = articles[column].fillna("").astype("str")
-    return complete_articles(articles)
-
-
-def _table(page: list[StoredClick], index: ArticleIndex, context: Sequence[str]) -> pd.DataFrame:
-    text = {
+def _table(
+    page: list[StoredClick], find: Callable[[str], str | None], context: Sequence[str]
+) -> pd.DataFrame:
+    text: dict[str, list[str | None]] = {
         "reader_id": [click.reader_id for click in page],
-        "article_id": [index.resolve(click.article_id) for click in page],
+        "article_id": [find(click.article_id) for click in page],
         **{name: [click.context.get(name, "") for click in page] for name in context},
     }
     used = {name: values for name, values in text.items() if any(values)}
