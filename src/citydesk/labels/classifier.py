@@ -11,6 +11,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
+from citydesk.data.compression import compressed, decompressed
 from citydesk.labels.features import TokenizedArticle, feature_matrix, tokenize
 from citydesk.labels.quality import Labels
 from citydesk.labels.settings import ClassifierSettings
@@ -41,11 +42,11 @@ class Classifier:
         return np.where(confidence >= self.settings.min_confidence, labels, "")
 
     def save(self, path: Path) -> None:
-        path.write_bytes(save({"rarity": self.idf, "weights": self.weights}))
+        path.write_bytes(save(compressed({"rarity": self.idf, "weights": self.weights})))
 
     @classmethod
     def load(cls, path: Path, settings: ClassifierSettings) -> "Classifier":
-        arrays = load_file(path)
+        arrays = decompressed(load_file(path))
         return cls(settings, idf=arrays["rarity"], weights=arrays["weights"])
 
 

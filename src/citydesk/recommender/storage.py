@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
+from citydesk.data.compression import compressed, decompressed
 from citydesk.errors import CitydeskError
 from citydesk.recommender import kinds  # noqa: F401  (registers every kind of component)
 from citydesk.recommender.migrations import from_format_1
@@ -28,7 +29,7 @@ def save_components(components: Sequence[Component], folder: Path, **details: An
         for group, named in (("weights", component.weights), ("state", component.state()))
         for name, array in named.items()
     }
-    save_file(arrays, folder / ARRAYS)
+    save_file(compressed(arrays), folder / ARRAYS)
     files = {
         file.name: _checksum(file) for file in sorted(folder.iterdir()) if file.name != MANIFEST
     }
@@ -42,7 +43,7 @@ def save_components(components: Sequence[Component], folder: Path, **details: An
 def load_components(folder: Path, *, state: bool = True) -> tuple[list[Any], dict[str, Any]]:
     """The components, and the manifest."""
     manifest = _checked_manifest(folder)
-    arrays, components = load_file(folder / ARRAYS), []
+    arrays, components = decompressed(load_file(folder / ARRAYS)), []
     if manifest["format"] == 1:
         manifest, arrays = from_format_1(manifest, arrays)
 
