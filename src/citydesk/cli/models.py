@@ -7,7 +7,7 @@ import click
 from citydesk.cli.text import printable, table
 from citydesk.project.folder import Project
 from citydesk.project.params import Params, override
-from citydesk.tracking.registry import CHAMPION, HOLD_NOTE, Registry, Version
+from citydesk.tracking.registry import CHAMPION, HOLD_NOTE, REMOVED, Registry, Version
 
 RECORDED = {"validation_mrr_at_10": "validation MRR@10", "test_mrr_at_10": "test MRR@10"}
 
@@ -152,7 +152,7 @@ def _table(versions: list[Version]) -> str:
     rows = [
         [
             version.number,
-            " ".join(version.aliases),
+            "(files removed)" if REMOVED in version.tags else " ".join(version.aliases),
             version.tags.get("fusion", ""),
             *(version.tags.get(metric, "") for metric in RECORDED),
             version.tags.get("data_hash", "")[:8],

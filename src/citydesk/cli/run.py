@@ -5,6 +5,7 @@ import json
 
 import click
 
+from citydesk.cleanup.automatic import clean_up
 from citydesk.cli.options import set_option
 from citydesk.cli.text import printable, table
 from citydesk.pipelines.fingerprint import chosen_by_hand
@@ -19,7 +20,12 @@ RATIO = "MRR@10 over trending's (95% interval)"
 
 @click.command("run")
 @set_option("Try a setting as an experiment, which leaves params.yaml and the champion alone.")
-def command(assignments: tuple[str, ...]) -> None:
+@click.option(
+    "--automatic",
+    is_flag=True,
+    help="For a scheduled run: afterwards, remove the files of old runs that had this option.",
+)
+def command(assignments: tuple[str, ...], automatic: bool) -> None:
     """Train, evaluate and register what has changed.
 
     This is `dvc repro` with the right environment, one run at a time.
@@ -27,15 +33,20 @@ def command(assignments: tuple[str, ...]) -> None:
     \b
     Example:
       citydesk run
+      citydesk run --automatic
       citydesk run -S experts.sasrec.epochs=4 -S tuning.trials=0
     """
     project = Project.find()
     with exclusive(project):
         registry = Registry.of(project, override(project.params, assignments).tracking)
-        by_hand = chosen_by_hand(project, registry)  # so that a first run never imports MLflow here
-        reproduce(project, overrides=assignments)
-        click.echo(f"\n{leaderboard(project)}\n")
-        click.echo(printable(outcome(project, registry, bool(by_hand))))
+        try:
+            by_hand = chosen_by_hand(project, registry)  # so that a first run never imports MLflow
+            reproduce(project, overrides=assignments, automatic=automatic)
+            click.echo(f"\n{leaderboard(project)}\n")
+            click.echo(printable(outcome(project, registry, bool(by_hand))))
+        finally:
+            for note in clean_up(project, registry) if automatic else ():
+                click.echo(note)
     click.echo(f"\nThe report for editors is {project.report}")
     click.echo("Compare the runs in MLflow with `citydesk ui`.")
 

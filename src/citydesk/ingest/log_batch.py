@@ -139,5 +139,6 @@ class LogBatch:
             value = broken[0].as_py()
             raise CitydeskError(
                 f"{self.table.locate(value)}: the id {shorten(value, 60)!r} runs over several "
-                "lines. Look for a stray quote there."
+                "lines. Look for a stray quote there.",
+                private=repr(shorten(value, 60)),
             )

@@ -10,8 +10,10 @@ from citydesk.files import write_atomically
 from citydesk.hashing import digest
 from citydesk.imports import code_files
 from citydesk.pipelines.stage import stage
+from citydesk.project.dvc_cache import DvcCache
 from citydesk.project.folder import Project
 from citydesk.project.params import Params, experiment_name
+from citydesk.project.privacy import restrict_access
 from citydesk.tracking.registry import CHAMPION, Registry
 
 # `citydesk run` hands `chosen_by_hand` down in this variable, so that MLflow is imported only once.
@@ -20,6 +22,10 @@ BY_HAND = "CITYDESK_CHOSEN_BY_HAND"
 
 @stage
 def run(project: Project, params: Params) -> None:
+    # Here, because this stage starts every run, a plain `dvc repro` too.
+    cache = DvcCache.of(project)
+    restrict_access(project, cache)
+    cache.announce(project)
     registry = Registry.of(project, params.tracking)
     # It changes whenever what was published may be gone, so that it is published again.
     if registry.store.missing or not project.tracking_identity.exists():

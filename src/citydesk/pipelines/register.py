@@ -16,7 +16,7 @@ from citydesk.tracking.registry import CHAMPION, Registry
 from citydesk.tracking.runs import publish
 
 STAGES = ("ingest", "label", "validate", "tune", "experts", "fusion", "evaluate")
-RECENT_CLICKS, READ_SHOWN, LIST_SHOWN = 1000, 3, 5
+LIST_SHOWN = 5
 
 
 @stage
@@ -44,18 +44,10 @@ def loss_curves(project: Project) -> pd.DataFrame:
 
 
 def sample(project: Project, registry: Registry, version: str) -> str:
-    """One reader's list. It names the reader, so it stays out of MLflow and DVC."""
-    model = load_version(project, registry, version)
-    clicks = pd.read_parquet(project.reader_log, columns=["reader_id", "article_id"])
-    recent = clicks.tail(RECENT_CLICKS).astype("str").drop_duplicates()
-    reader = recent["reader_id"].mode().iloc[0]
-    read = recent.loc[recent["reader_id"] == reader, "article_id"].tail(READ_SHOWN)
-    listed = model.recommend(reader, k=LIST_SHOWN)["article_id"]
+    """A list to look at. It is printed and ends up in logs, so it is no real reader's."""
+    listed = load_version(project, registry, version).recommend(k=LIST_SHOWN)["article_id"]
     articles = pd.read_parquet(project.reader_articles).set_index("article_id")
-
-    def lines(ids: pd.Series) -> list[str]:
-        rows = articles.reindex(ids)[["category", "locality", "title"]].fillna("").itertuples()
-        return ["  " + " | ".join(" ".join(part.split()) for part in row if part) for row in rows]
-
-    heading = f"and version {version} recommends, before any editorial rule:"
-    return "\n".join([f"Reader {reader} last read:", *lines(read), heading, *lines(listed)])
+    rows = articles.reindex(listed)[["category", "locality", "title"]].fillna("").itertuples()
+    lines = ["  " + " | ".join(" ".join(part.split()) for part in row if part) for row in rows]
+    heading = f"To a new reader, version {version} recommends, before any editorial rule:"
+    return "\n".join([heading, *lines])

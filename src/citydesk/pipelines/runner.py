@@ -6,27 +6,35 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, chdir, suppress
+from contextlib import AbstractContextManager, chdir, nullcontext, suppress
 from typing import Any
 from unittest.mock import patch
 
 import psutil
 from filelock import FileLock, Timeout
 
+from citydesk.cleanup.automatic import project_id
+from citydesk.cleanup.cache import noting_new_files
 from citydesk.environment import put_python_on_path, quieten
 from citydesk.errors import CitydeskError
 from citydesk.pipelines.fingerprint import BY_HAND, chosen_by_hand
+from citydesk.project.dvc_cache import open_repo
 from citydesk.project.folder import STUDIES, Project
 from citydesk.project.params import OVERRIDES, Params, override
 from citydesk.project.upgrade import upgrade
 from citydesk.tracking.registry import CHAMPION, Registry
+from citydesk.tracking.runs import AUTOMATIC_VARIABLE
 
 INTERRUPTED = (130, -2)
 KILLED = (137, -9)
 
 
 def reproduce(
-    project: Project, targets: Sequence[str] = (), overrides: Sequence[str] = ()
+    project: Project,
+    targets: Sequence[str] = (),
+    overrides: Sequence[str] = (),
+    *,
+    automatic: bool = False,
 ) -> Params:
     """`dvc repro`, and the settings that it ran with. Overrides leave params.yaml as it is."""
     params = override(project.params, overrides)
@@ -42,8 +50,9 @@ def reproduce(
             project.tracking_identity.unlink(missing_ok=True)  # so that the register stage runs
         studies = os.path.relpath(project.studies)  # the upgrade may have had to leave them
         variables = {OVERRIDES: json.dumps(overrides), BY_HAND: chosen_by_hand(project, registry)}
+        variables[AUTOMATIC_VARIABLE] = project_id(project) if automatic else ""
         with patch.dict(os.environ, variables):
-            _reproduce(project, [target.replace(STUDIES, studies) for target in targets])
+            _reproduce(project, [target.replace(STUDIES, studies) for target in targets], automatic)
     return params
 
 
@@ -57,21 +66,18 @@ def exclusive(project: Project) -> AbstractContextManager[object]:
     return lock.acquire()
 
 
-def _reproduce(project: Project, targets: Sequence[str]) -> None:
+def _reproduce(project: Project, targets: Sequence[str], automatic: bool) -> None:
     from dvc.exceptions import DvcException
-    from dvc.repo import Repo
     from dvc.stage.exceptions import StageCmdFailedError
 
     logger = logging.getLogger("dvc")
     logger.handlers = [_Headings()]
     logger.propagate = False
-    # A project that came as a ZIP file has no git repository, and may have no .dvc folder.
-    (project.root / ".dvc").mkdir(exist_ok=True)
-    in_git = any((folder / ".git").exists() for folder in (project.root, *project.root.parents))
     try:
-        with Repo(str(project.root), config={"core": {"no_scm": not in_git}}) as repo:
+        with open_repo(project) as repo:
             _clear_debris(project, repo)
-            repo.reproduce(list(targets))
+            with noting_new_files(project, repo) if automatic else nullcontext():
+                repo.reproduce(list(targets))
     except DvcException as error:
         cause = error.__cause__ if isinstance(error.__cause__, DvcException) else error
         if not isinstance(cause, StageCmdFailedError):

@@ -39,7 +39,7 @@ def _run(name: str, run: Run) -> None:
         project.state.mkdir(mode=0o700, exist_ok=True)  # it holds what readers have read
         run(project, project.params)
     except CitydeskError as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(f"Error: {error.for_log()}")
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EACCES, errno.EROFS):
             raise

@@ -71,6 +71,8 @@ class Project:
     editorial_copy = _At(".citydesk/editorial.yaml", "workspace")
     token = _At(".citydesk/token", "workspace")
     tracking_identity = _At(".citydesk/store", "workspace")
+    id_file = _At(".citydesk/project-id", "workspace")
+    automatic_files = _At(".citydesk/automatic-files.txt", "workspace")  # in DVC's cache
 
     @cached_property
     def params(self) -> Params:

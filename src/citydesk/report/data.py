@@ -42,7 +42,7 @@ class ReportData:
         labels = project.labels / "summary.json"
         inputs = project.ingest_summary, labels, project.windows, project.validation
         results = project.leaderboard, project.slices, project.insights, project.bundles
-        for path in (*inputs, *results):
+        for path in (*inputs, *results, project.clicks):  # an erasure removes the last
             if not path.exists():
                 raise CitydeskError(
                     f"There is no {path.relative_to(project.root)} to report on. "

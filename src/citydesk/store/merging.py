@@ -52,7 +52,7 @@ def with_stored_clicks(
     _, upto, scope = version.split(":")
     with _opened(project, version) as store:
         erased = store.erasures()  # past `upto` too
-        kept = _without_erased(clicks, erased, store) if erased else clicks
+        kept = without_erased(clicks, erased, store) if erased else clicks
         summary = {"version": version, "erased_clicks": len(clicks) - len(kept)}
         if scope == "erasures":
             return kept, summary
@@ -81,7 +81,7 @@ def _opened(project: Project, version: str) -> Iterator[Store]:
         yield store
 
 
-def _without_erased(clicks: pd.DataFrame, digests: set[str], store: Store) -> pd.DataFrame:
+def without_erased(clicks: pd.DataFrame, digests: set[str], store: Store) -> pd.DataFrame:
     codes, readers = factorize_text(clicks["reader_id"])
     erased = pd.Index(readers).isin(store.identify(digests, readers))
     kept = clicks[~erased[codes]].reset_index(drop=True)

@@ -1,5 +1,6 @@
 """Register a run's bundles, and move the aliases as the rules of promotion say."""
 
+import hashlib
 import json
 from dataclasses import dataclass
 from functools import partial
@@ -11,11 +12,13 @@ from citydesk.errors import CitydeskError
 from citydesk.evaluation.promotion import Comparison, compare, decide, is_newer
 from citydesk.project.folder import Project
 from citydesk.project.params import experiment_name
+from citydesk.recommender.storage import MANIFEST
 from citydesk.tracking.loading import keep_readers, load_weights
 from citydesk.tracking.registry import CHAMPION, HOLD_NOTE, PAPER, Registry
+from citydesk.tracking.runs import automatic_tag
 
 SHOWN = ("validation_mrr_at_10", "test_mrr_at_10", "validation_hr_at_10", "test_hr_at_10")
-INHERITED = ("protocol", "data_hash", "code_version", "experiment")
+INHERITED = ("protocol", "data_hash", "code_version", "experiment", "key")
 
 
 @dataclass(frozen=True)
@@ -104,4 +107,8 @@ class Registration:
         tags = {"fusion": fusion, "synthetic": str(self._synthetic).lower()}
         tags |= {key: value for key, value in run.data.tags.items() if key in INHERITED}
         tags |= {key: f"{value:.4f}" for key, value in run.data.metrics.items() if key in SHOWN}
+        # By DVC's hash of it, the clean-up sees whether a dvc.lock names this bundle.
+        manifest = (self.project.bundles / bundle / MANIFEST).read_bytes()
+        tags["manifest_md5"] = hashlib.md5(manifest, usedforsecurity=False).hexdigest()
+        tags |= automatic_tag()
         return self.registry.add(self.project.bundles / bundle, run.info.run_id, tags)

@@ -16,6 +16,7 @@ from citydesk.tracking.store import TrackingStore
 CHAMPION, PAPER = "champion", "paper"
 HOLD_NOTE = "A rollback holds the champion in place until `citydesk models promote VERSION`."
 HELD = "held"  # a tag of the model: the version that a rollback went to
+REMOVED = "files_removed"  # a tag of a version that an automatic run has cleaned up
 REASON_TAG = "reason_{}"  # of a version, from 1 on: the time, a space, and the text
 MAX_DESCRIPTION = 5000  # MLflow's column
 
@@ -133,10 +134,20 @@ class Registry:
 
     def bundle(self, reference: str) -> AbstractContextManager[Path]:
         """A version's bundle as a folder, which lasts as long as the block."""
-        number = self.get(reference).number
+        number = self._require_files(reference)
         if self.store.database:
             return nullcontext(bundle_in(self._folder(number)))
         return download(self.store, f"models:/{self.name}/{number}")
+
+    def _require_files(self, reference: str) -> str:
+        version = self.get(reference)
+        if REMOVED in version.tags:
+            raise CitydeskError(
+                f"The files of version {version.number} were removed: it came from an old "
+                "automatic run, had no alias, and was not among the last champions.\n"
+                "Choose another from `citydesk models`, with `citydesk models promote VERSION`."
+            )
+        return version.number
 
     def _folder(self, number: str) -> Path:
         with self.store.connect() as client:
@@ -153,7 +164,10 @@ class Registry:
         """Register a bundle as a pyfunc model of a run. One that is there is only repaired."""
         tags = tags | {"bundle_hash": digest(bundle)}
         for version in self.versions():
-            if version.tags.get("bundle_hash") == tags["bundle_hash"]:
+            if (
+                version.tags.get("bundle_hash") == tags["bundle_hash"]
+                and REMOVED not in version.tags
+            ):
                 if self.is_damaged(version.number):
                     rewrite_model(bundle, self._folder(version.number))
                 return version.number
@@ -187,6 +201,7 @@ class Registry:
             client.update_model_version(self.name, version.number, description=description)
 
     def set_alias(self, alias: str, number: str) -> None:
+        self._require_files(number)
         with self.store.connect() as client:
             client.set_registered_model_alias(self.name, alias, number)
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -18,6 +19,9 @@ from citydesk.tracking.store import TrackingStore
 
 # These say where a run took place, and nothing about its results.
 UNLOGGED = {"compute", "serving", "tracking"}
+# A tag of runs and versions, and the variable that hands its value to the stages: the project's id.
+AUTOMATIC, AUTOMATIC_VARIABLE = "automatic", "CITYDESK_AUTOMATIC"
+LEADING = ("validation_mrr_at_10", "test_mrr_at_10", "test_mrr_ratio", "test_hr_at_10")
 # The view that `citydesk ui` opens. Sorted by a metric, the UI lists children beside parents.
 LEADERBOARD = {
     "searchFilter": "metrics.validation_mrr_at_10 >= 0",
@@ -26,10 +30,7 @@ LEADERBOARD = {
     "selectedColumns": [
         "tags.`kind`",
         "tags.`experiment`",
-        "metrics.`validation_mrr_at_10`",
-        "metrics.`test_mrr_at_10`",
-        "metrics.`test_mrr_ratio`",
-        "metrics.`test_hr_at_10`",
+        *(f"metrics.`{name}`" for name in LEADING),
         "attributes.`Models`",
     ],
 }
@@ -57,10 +58,30 @@ def publish(
     if experiment := experiment_name():
         parent.tags["experiment"] = experiment
     parent.name = f"{title} {experiment or time.strftime('%Y-%m-%d %H:%M')}"
+    if mark := automatic_tag():
+        inherited |= mark
+        _keep_leading_metrics(parent, project)
     run_id = log_once(project, params, parent, inherited | {"key": key})
     for stage in stages:
         project.seconds(stage).unlink(missing_ok=True)
     return run_id
+
+
+def automatic_tag() -> dict[str, str]:
+    project_id = os.environ.get(AUTOMATIC_VARIABLE)
+    return {AUTOMATIC: project_id} if project_id else {}
+
+
+def _keep_leading_metrics(parent: Record, project: Project) -> None:
+    """MLflow's database takes 500 bytes for a figure, for good. leaderboard.csv has them all."""
+    chosen = json.loads(project.insights.read_text())
+    for child in parent.children:
+        if child.name not in (chosen["best"], chosen["paper"], "trending"):
+            child.metrics = {
+                name: value
+                for name, value in child.metrics.items()
+                if name in LEADING or not name.startswith(("validation_", "test_"))
+            }
 
 
 def provenance(project: Project, code_hash: str) -> dict[str, str]:
@@ -138,7 +159,7 @@ def _log(client: Any, experiment: str, root: Path, record: Record, tags: dict[st
     client.log_batch(run_id, metrics, params)
     for path in record.artifacts:
         client.log_artifact(run_id, str(root / path))
-    passed_on = ("protocol", "data_hash", "code_version", "key", "cached", "experiment")
+    passed_on = ("protocol", "data_hash", "code_version", "key", "cached", "experiment", AUTOMATIC)
     inherited = {name: tags[name] for name in passed_on if name in tags}
     for child in record.children:
         _log(client, experiment, root, child, inherited | {"mlflow.parentRunId": run_id})

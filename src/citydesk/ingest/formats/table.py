@@ -81,7 +81,8 @@ class SourceTable(Origin, ABC):
             raise CitydeskError(
                 f"{self.locate(self.damaged_example)} does not fit the file's columns "
                 f"({self.damaged:,} such rows): {shorten(self.damaged_example)!r}.\n"
-                "Mend it or export the file again. Text that holds the separator needs quotes."
+                "Mend it or export the file again. Text that holds the separator needs quotes.",
+                private=repr(shorten(self.damaged_example)),
             )
 
 

@@ -1,0 +1,94 @@
+"""Remove the files of the versions that old automatic runs registered. Their figures stay."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from citydesk.tracking.registry import CHAMPION, REMOVED, Registry, Version
+from citydesk.tracking.runs import AUTOMATIC
+
+NEWEST_VERSIONS = 6  # a run registers two
+FORMER_CHAMPIONS = 5
+FIGURES = ("leaderboard.csv", "slices.csv")
+DONE = "true"
+
+
+def needed_versions(versions: list[Version]) -> set[str]:
+    """Whatever else comes to rely on a version, such as a test on readers, adds it here."""
+    aliased = [version.number for version in versions if version.aliases]
+    promoted = [version.number for version in versions if "champion_since" in version.tags]
+    newest = [version.number for version in versions[-NEWEST_VERSIONS:]]
+    return {*aliased, *newest, *promoted[-FORMER_CHAMPIONS - 1 :], *_rollbacks(versions)}
+
+
+def _rollbacks(versions: list[Version]) -> Iterator[str]:
+    """Where one rollback after another would lead."""
+    replaced = {version.number: version.tags.get("replaced") for version in versions}
+    number = next((version.number for version in versions if CHAMPION in version.aliases), None)
+    for _ in range(FORMER_CHAMPIONS):
+        if number := replaced.get(number or ""):
+            yield number
+
+
+def remove_old_versions(registry: Registry, project_id: str, named: set[str]) -> list[str]:
+    """Return their numbers. `named` is what the project's lock files name, as DVC's hashes."""
+    versions = registry.versions()
+    needed = needed_versions(versions)
+    present = [version for version in versions if version.tags.get(REMOVED) != DONE]
+    old = [
+        version
+        for version in present
+        if version.tags.get(AUTOMATIC) == project_id
+        and version.number not in needed
+        and version.tags.get("manifest_md5") not in named
+    ]
+    removed: list[str] = []
+    for version in old:
+        with registry.store.connect() as client:
+            registry.store.repair_paths()  # a copied project must not delete the original's files
+            if not _remove_model(registry, client, version):
+                continue
+            removed.append(version.number)
+            left = (other for other in present if other.number not in removed)
+            if all(other.tags.get("key") != version.tags.get("key") for other in left):
+                _remove_run_files(registry, client, version)
+            # Last, so that the next run finishes what a killed one began.
+            client.set_model_version_tag(registry.name, version.number, REMOVED, DONE)
+    return removed
+
+
+def _remove_model(registry: Registry, client: Any, version: Version) -> bool:
+    location = client.get_model_version_download_uri(registry.name, version.number)
+    siblings = client.search_model_versions(f"run_id = '{version.run_id}'")
+    locations = [client.get_model_version_download_uri(v.name, v.version) for v in siblings]
+    if locations.count(location) > 1:  # someone has registered the same files again
+        return False
+    client.set_model_version_tag(registry.name, version.number, REMOVED, "begun")
+    if version.number in registry.aliases().values():  # it got one in the meantime
+        client.delete_model_version_tag(registry.name, version.number, REMOVED)
+        return False
+    if registry.store.database:
+        with suppress(FileNotFoundError):
+            shutil.rmtree(registry.store.folder_at(location).parent)
+    else:
+        _artifacts(registry, location).delete_artifacts()
+    return True
+
+
+def _remove_run_files(registry: Registry, client: Any, version: Version) -> None:
+    """The report, the plots and so on, of the pipeline run that a version came from."""
+    experiments = [experiment.experiment_id for experiment in client.search_experiments()]
+    same = " AND ".join(f"tags.{tag} = '{version.tags.get(tag)}'" for tag in ("key", AUTOMATIC))
+    for run in client.search_runs(experiments, same):
+        artifacts = _artifacts(registry, run.info.artifact_uri)
+        for file in artifacts.list_artifacts():
+            if file.path not in FIGURES:
+                artifacts.delete_artifacts(file.path)
+
+
+def _artifacts(registry: Registry, location: str) -> Any:
+    """MLflow's client cannot delete files. This is how `mlflow gc` does it."""
+    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+    return get_artifact_repository(location, tracking_uri=registry.store.uri)
