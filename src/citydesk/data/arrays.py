@@ -13,6 +13,8 @@ def grown(array: Array, length: int, fill: float) -> Array:
     """The same array if it has `length` rows already, else a copy with room to spare."""
     if len(array) >= length:
         return array
-    larger = np.full((max(length, len(array) * 5 // 4), *array.shape[1:]), fill, array.dtype)
+    shape = max(length, len(array) * 5 // 4), *array.shape[1:]
+    # The system gives memory to zeros only once they are written.
+    larger = np.zeros(shape, array.dtype) if fill == 0 else np.full(shape, fill, array.dtype)
     larger[: len(array)] = array
     return larger

@@ -108,17 +108,15 @@ def beside_experts(
     holdout: Holdout, extractor: FeatureExtractor, fusions: Mapping[str, Fusion]
 ) -> ReplayResults:
     """The papers' fusions, and each of their experts alone."""
-    log, stream = holdout.log, Stream.before(holdout.log)
-    extractor = FeatureExtractor.of(
-        [*extractor.fresh().components, SessionRules()], extractor.context
-    )
-    names = {s: s.removeprefix("rules:").replace(":", "_", 1) for s in extractor.signals}
+    # A pass of their own, so that their table is never in memory beside the sessions of SKNN.
+    rules = _replay_rules(holdout, extractor)
+    log, stream, extractor = holdout.log, Stream.before(holdout.log), extractor.fresh()
     general, *finer = [expert for expert in extractor.experts if isinstance(expert, SASRec)]
-    others: dict[str, Fusion] = {name: SingleSignal((signal,)) for signal, name in names.items()}
+    others = _each_alone(extractor)
     for own in finer:
         others[f"within {own.segment.name}"] = WithinSegment((*general.signals, *own.signals))
     rankers = holdout.rankers(extractor, {**fusions, **others})
-    answers = replay(stream, log, holdout.rows, rankers)
+    answers = replay(stream, log, holdout.rows, rankers) | rules
     tested, gains = holdout.asked_in("test"), []
     for segment in (expert.segment for expert in finer):
         both = answers[f"sasrec_{segment.name}"], answers.pop(f"within {segment.name}")
@@ -127,6 +125,20 @@ def beside_experts(
     best = holdout.best(answers, fusions)
     kept = {best: _without_readers(rankers[best])}
     return ReplayResults(answers, kept, stream.without_readers(), {"segment_experts": gains})
+
+
+def _replay_rules(holdout: Holdout, extractor: FeatureExtractor) -> dict[str, Answers]:
+    """The session rules, on the extractor's candidates."""
+    rules = FeatureExtractor(extractor.retriever, [SessionRules()], extractor.context).fresh()
+    rankers = holdout.rankers(rules, _each_alone(rules))
+    return replay(Stream.before(holdout.log), holdout.log, holdout.rows, rankers)
+
+
+def _each_alone(extractor: FeatureExtractor) -> dict[str, Fusion]:
+    return {
+        signal.removeprefix("rules:").replace(":", "_", 1): SingleSignal((signal,))
+        for signal in extractor.signals
+    }
 
 
 def replay_job(holdout: Holdout, job: tuple[Any, ...]) -> ReplayResults:

@@ -13,7 +13,7 @@ from citydesk.data.tables import DAY
 from citydesk.data.windows import Windows
 from citydesk.errors import CitydeskError
 from citydesk.evaluation.metrics import per_question, ranks_of
-from citydesk.evaluation.replay import pick_questions
+from citydesk.evaluation.replay import pick_questions, play_log
 from citydesk.experts.sasrec.expert import SASRec
 from citydesk.experts.sasrec.training import fit_sasrec
 from citydesk.experts.settings import SASRecSettings
@@ -66,7 +66,7 @@ def tuning_task(
     rows = np.sort(np.random.default_rng(seed).permutation(rows)[:QUESTIONS])
     # Earlier clicks have faded from the live popularity that a trial needs.
     recording = Recording(log.article[rows], since=windows.fusion - 2 * DAY)
-    list(Stream.before(log).play(log, [recording], rows))
+    list(play_log(Stream.before(log), log, [recording], rows))
     return TuningTask(log.before(windows.fusion), recording.ranks, segment, seed, device)
 
 

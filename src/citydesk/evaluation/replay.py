@@ -1,7 +1,8 @@
 """Replay: play the log in time order, and ask before a sample of its clicks."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from citydesk.fusion.examples import TrainingExamples
 from citydesk.fusion.features import FeatureExtractor, Features
 from citydesk.fusion.ranking import best_first
 from citydesk.recommender.ranker import Ranker
-from citydesk.stream.stream import Stream
+from citydesk.stream.stream import Consumer, Stream
 
 LIST = 10  # the length of the lists that are kept, for what lies beyond accuracy
 
@@ -36,12 +37,20 @@ def pick_questions(log: Log, span: tuple[int, int], most: int, seed: int = 0) ->
     return np.sort(np.random.default_rng(seed).choice(rows, min(most, len(rows)), replace=False))
 
 
+def play_log(
+    stream: Stream, log: Log, consumers: Sequence[Consumer], rows: Array
+) -> Iterator[tuple[Array, list[Any]]]:
+    """`stream.play`, for a stream that has seen no click, without a second copy of the log."""
+    stream.histories.borrow(log)
+    return stream.play(log, consumers, rows)
+
+
 def features_at(
     log: Log, rows: Array, extractor: FeatureExtractor
 ) -> Iterator[tuple[Features, Array]]:
     """The features and the targets of the questions at these rows, starting from empty state."""
     needed = log.select(slice(rows.max(initial=0) + 1))
-    for answered, (features,) in Stream.before(log).play(needed, [extractor.fresh()], rows):
+    for answered, (features,) in play_log(Stream.before(log), needed, [extractor.fresh()], rows):
         yield features, log.article[answered]
 
 
@@ -57,11 +66,11 @@ def training_examples(
 def replay(
     stream: Stream, log: Log, rows: Array, rankers: Mapping[str, Ranker]
 ) -> dict[str, Answers]:
-    """Play the whole log. Rankers that share an extractor share its work."""
+    """Play the whole log to a new stream. Rankers that share an extractor share its work."""
     extractors = list(dict.fromkeys(ranker.extractor for ranker in rankers.values()))
     none = np.empty(0), np.empty((0, LIST), np.int32), np.empty(0, bool)
     parts: dict[str, list[tuple[Array, Array, Array]]] = {name: [none] for name in rankers}
-    for answered, extracted in stream.play(log, extractors, rows):
+    for answered, extracted in play_log(stream, log, extractors, rows):
         targets = log.article[answered]
         for name, ranker in rankers.items():
             features = extracted[extractors.index(ranker.extractor)]

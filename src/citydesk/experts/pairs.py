@@ -16,6 +16,7 @@ TOTAL = -1  # the column that sums a row
 FADED = 0.1  # a pair is dropped once none of its counts reaches this
 KEY, COUNTS = 0, 2  # where a slot has its key, and where its counts start
 USED, DAY_START = range(2)  # of the header
+FULLEST, AFTER_REFILL = 0.7, 0.5  # shares of the slots that are in use
 
 
 class Pairs(NamedTuple):
@@ -43,24 +44,30 @@ class PairExpert(Expert):
         self._refill(keys[:0], 0)
 
     def reserve(self, more: int) -> None:
-        if self.pairs.header[USED] + more > 0.6 * len(self.pairs.keys):
+        if self.pairs.header[USED] + more > FULLEST * len(self.pairs.keys):
             self._refill(self._used(), more)
 
     def turn_day(self, day: NewDay) -> None:
-        pairs, used = self.pairs, self._used()
-        counts = used.view(np.float32)[:, COUNTS : COUNTS + len(pairs.half_lives)]
+        kept = self._fade(day)
+        if np.count_nonzero(kept) < self.pairs.header[USED]:
+            self._refill(self.pairs.keys.compress(kept, axis=0), 0)
+
+    def _fade(self, day: NewDay) -> Array:
+        """Bring the counts to the day's start, and return which slots to keep."""
+        pairs, keys = self.pairs, self.pairs.keys[:, KEY]
+        counts = pairs.counts[:, COUNTS : COUNTS + len(pairs.half_lives)]
         counts *= np.exp2((pairs.header[DAY_START] - day.start) / pairs.half_lives)
-        kept = np.zeros(len(used), bool)
+        kept = np.zeros(len(keys), bool)
         for channel in counts.T:
             kept |= channel >= FADED
         if day.retired.any():
-            column = used[:, KEY].astype(np.int32)
+            column = keys.astype(np.int32)
             kept &= ~day.retired[np.maximum(column, 0)] | (column < 0)
             if self.rows_are_articles:
-                row = (used[:, KEY] >> 32) - 1
+                row = (keys >> 32) - 1
                 kept &= ~day.retired[np.maximum(row, 0)] | (row < 0)
         pairs.header[DAY_START] = day.start
-        self._refill(used.compress(kept, axis=0), len(used) // 2)
+        return kept
 
     def state(self) -> Arrays:
         return {"slots": self._used(), "header": self.pairs.header}
@@ -79,7 +86,7 @@ class PairExpert(Expert):
         return self.pairs.keys.compress(self.pairs.keys[:, KEY] != 0, axis=0)
 
     def _refill(self, used: Array, more: int) -> None:
-        slots = 1 << int((len(used) + more + 1000) / 0.55).bit_length()
+        slots = int((len(used) + more + 1000) / AFTER_REFILL)
         keys = np.zeros((slots, used.shape[1]), np.int64)
         self.pairs = self.pairs._replace(keys=keys, counts=keys.view(np.float32))
         self.pairs.header[USED] = len(used)
@@ -93,10 +100,10 @@ def _key(row: int, column: int) -> int:
 
 @inlined
 def _probe(keys: Array, key: int) -> int:
-    mask = len(keys) - 1
-    slot = ((key ^ key >> 29) * 0x2545F4914F6CDD1D >> 30) & mask
+    # Scaled to the table, which can then have any size, and is refilled from front to back.
+    slot = ((key ^ key >> 29) * 0x2545F4914F6CDD1D >> 32 & 0xFFFFFFFF) * len(keys) >> 32
     while keys[slot, KEY] != key and keys[slot, KEY] != 0:
-        slot = (slot + 1) & mask
+        slot = slot + 1 if slot + 1 < len(keys) else 0
     return slot
 
 

@@ -4,6 +4,7 @@ import json
 
 import pandas as pd
 
+from citydesk.data.click_file import write_clicks
 from citydesk.data.synthetic import newspaper
 from citydesk.data.tables import timestamps
 from citydesk.files import write_atomically
@@ -36,7 +37,7 @@ def run(project: Project, params: Params) -> None:
         print("The service's store:", ", ".join(f"{key} {value}" for key, value in served.items()))
     about = summary.model_dump(mode="json") | {"synthetic": params.data.synthetic, "store": served}
     write_atomically(project.ingest_summary, json.dumps(about, indent=2))
-    clicks.to_parquet(project.clicks, index=False)
+    write_clicks(clicks, project.clicks)
     articles.to_parquet(project.raw_articles, index=False)
     if len(summary.missing_times):
         missing = pd.DataFrame({"time": timestamps(summary.missing_times)})

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 import pandas as pd
+import pyarrow as pa
 
+from citydesk.data.click_file import read_clicks
 from citydesk.data.log import Log
 from citydesk.data.windows import Windows
 from citydesk.project.folder import Project
@@ -18,6 +20,8 @@ class Inputs:
 
     @classmethod
     def read(cls, project: Project, params: Params) -> "Inputs":
-        clicks, articles = pd.read_parquet(project.clicks), pd.read_parquet(project.articles)
-        log = Log.from_frames(clicks, articles, params.experts.context)
+        log = Log.from_frames(
+            read_clicks(project.clicks), pd.read_parquet(project.articles), params.experts.context
+        )
+        pa.default_memory_pool().release_unused()  # Arrow would keep what the frames took
         return cls(log, Windows.model_validate_json(project.windows.read_bytes()), params)

@@ -15,6 +15,7 @@ from citydesk.stream.events import Events
 CLICK_DEPTH, LONGEST_SESSION = 20, 500
 # What is found for each event: its reader's previous read, their reads so far, and if it counts.
 PREVIOUS, READS, COUNTS = range(3)
+SKIPPED = -2  # in `earlier`: this click of a borrowed log is no first read
 
 
 class Links(NamedTuple):
@@ -32,15 +33,22 @@ class Histories:
 
     def __init__(self, catalogue: Catalogue, context: tuple[str, ...]) -> None:
         self.catalogue, self.context, self.size = catalogue, context, 0
-        none, times = np.empty(0, np.int32), np.empty(0, np.int64)
-        self.links = Links(none, none, none, none, times, none.reshape(0, len(context)), none)
+        self.links, self.borrowed = _no_links(len(context)), False
+
+    def borrow(self, log: Log) -> None:
+        """Point into this log instead of copying it. Its clicks must be the first to come."""
+        earlier = np.full(len(log), SKIPPED, np.int32)
+        self.links, self.borrowed = Links(*self.links[:2], *_columns(log), earlier), True
 
     def reserve(self, log: Log) -> None:
-        readers, reads = log.reader.max(initial=-1) + 1, self.size + len(log)
+        if self.borrowed and self.size + np.count_nonzero(log.article >= 0) > len(self.links.time):
+            self._rebuild()
+        readers = log.reader.max(initial=-1) + 1
+        reads = 0 if self.borrowed else self.size + len(log)
         if readers > len(self.links.latest) or reads > len(self.links.time):
             latest, length, *by_read = self.links
             by_reader = grown(latest, readers, -1), grown(length, readers, 0)
-            self.links = Links(*by_reader, *[grown(column, reads, -1) for column in by_read])
+            self.links = Links(*by_reader, *[grown(column, reads, 0) for column in by_read])
 
     def record(self, log: Log) -> Array:
         """Add the first reads, and return what is found for each event."""
@@ -51,6 +59,7 @@ class Histories:
             *_columns(log),
             self.catalogue.first_click,
             self.catalogue.retired,
+            self.borrowed,
         )
         return found
 
@@ -65,11 +74,13 @@ class Histories:
     def log(self) -> Log:
         """Every remembered read, in time order."""
         links = self.links
-        kept = np.nonzero(links.reader[: self.size] >= 0)[0]
+        kept = np.nonzero(((links.reader >= 0) & (links.earlier != SKIPPED))[: self.size])[0]
         every = Log(*_columns(links), self.context, self.catalogue)
         return every.select(kept[links.time[kept].argsort(kind="stable")])
 
     def erase(self, reader: int) -> None:
+        if self.borrowed:
+            self._rebuild()
         links = self.links
         if 0 <= reader < len(links.latest):
             read = links.latest[reader]
@@ -80,9 +91,19 @@ class Histories:
             links.latest[reader], links.length[reader] = -1, 0
 
     def drop_retired(self) -> None:
-        log = self.log()
-        self.links.latest[:], self.links.length[:], self.size = -1, 0, 0
+        self._rebuild()
+
+    def _rebuild(self) -> None:
+        """Record the remembered reads anew, in arrays of its own."""
+        log, (latest, length) = self.log(), self.links[:2]
+        latest[:], length[:], self.size, self.borrowed = -1, 0, 0, False
+        self.links = _no_links(len(self.context))._replace(latest=latest, length=length)
         self.record(log)
+
+
+def _no_links(contexts: int) -> Links:
+    none, times = np.empty(0, np.int32), np.empty(0, np.int64)
+    return Links(none, none, none, none, times, none.reshape(0, contexts), none)
 
 
 def _columns(reads: Log | Links) -> tuple[Array, Array, Array, Array]:
@@ -103,11 +124,13 @@ def _has_read(links: Links, reader: int, article: int, first_click: int) -> bool
 @compiled
 def _record(
     links: Links, size: int, readers: Array, articles: Array, times: Array, contexts: Array,
-    first_click: Array, retired: Array,
+    first_click: Array, retired: Array, borrowed: bool,
 ) -> tuple[int, Array]:  # fmt: skip
     found = np.zeros((len(times), 3), np.int32)
     for event in range(len(times)):
         reader, article, time = readers[event], articles[event], times[event]
+        read = size
+        size += borrowed and article >= 0  # there, a read's position is its click's row
         if reader < 0:
             found[event, COUNTS] = 1
             continue
@@ -123,17 +146,18 @@ def _record(
         found[event, PREVIOUS], found[event, READS], found[event, COUNTS] = previous, reads, 1
         if article < 0:
             continue
-        links.reader[size], links.article[size], links.time[size] = reader, article, time
-        for column in range(contexts.shape[1]):
-            links.context[size, column] = contexts[event, column]
-        links.earlier[size] = previous
+        if not borrowed:
+            links.reader[read], links.article[read], links.time[read] = reader, article, time
+            for column in range(contexts.shape[1]):
+                links.context[read, column] = contexts[event, column]
+            size += 1
+        links.earlier[read] = previous
         if later < 0:
-            links.latest[reader] = size
+            links.latest[reader] = read
         else:
-            links.earlier[later] = size
+            links.earlier[later] = read
         links.length[reader] += 1
         first_click[article] = min(first_click[article], time)
-        size += 1
     return size, found
 
 

@@ -100,7 +100,9 @@ class Stream:
         time = clicks.time
         click, question = int(time.searchsorted(self.as_of, "right")), 0
         if click:
-            old = clicks.select(slice(click))
+            self.histories.reserve(clicks)
+        for start in range(0, click, MOST_EVENTS):
+            old = clicks.select(slice(start, min(start + MOST_EVENTS, click)))
             yield self.restoring(old.select(self.histories.record(old)[:, COUNTS] > 0))
         due = time.searchsorted(time[asked])  # before the first click of the question's moment
         while click < len(time):

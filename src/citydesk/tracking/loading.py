@@ -12,6 +12,7 @@ import pyarrow
 from pyarrow.parquet import ParquetFile
 
 from citydesk.data.catalogue import Catalogue
+from citydesk.data.click_file import read_clicks
 from citydesk.data.tables import factorize_text, is_unpublished, latest_credible, microseconds
 from citydesk.errors import CitydeskError
 from citydesk.experts.settings import ExpertSettings
@@ -114,8 +115,8 @@ def _with_own_experts(load: Callable[[Path], Loaded], folder: Path) -> Loaded:
 def _with_log(model: Recommender, project: Project) -> Recommender:
     summary = project.last_ingest()  # first: a run may be replacing these files, and this one last
     try:
-        files = project.reader_log, project.reader_articles
-        clicks, articles = (ParquetFile(file).read().to_pandas() for file in files)
+        clicks = read_clicks(project.reader_log)
+        articles = ParquetFile(project.reader_articles).read().to_pandas()
     except (pyarrow.ArrowException, OSError):
         raise CitydeskError(
             f"The copy of the log in {project.state} is damaged. "

@@ -7,6 +7,7 @@ from functools import partial
 
 import pandas as pd
 
+from citydesk.data.click_file import read_clicks
 from citydesk.data.windows import Windows
 from citydesk.errors import CitydeskError
 from citydesk.evaluation.promotion import Comparison, compare, decide, is_newer
@@ -81,7 +82,7 @@ class Registration:
                 f"The champion, version {to_beat}, does not load. {error}\n"
                 f"To replace it with this run's model, use `citydesk models promote {number}`."
             ) from None
-        clicks, articles = map(pd.read_parquet, (self.project.clicks, self.project.articles))
+        clicks, articles = read_clicks(self.project.clicks), pd.read_parquet(self.project.articles)
         span = Windows.model_validate_json(self.project.windows.read_text()).span("validation")
         questions, seed = self.project.params.evaluation.questions, self.project.params.seed
         result = compare(clicks, articles, span, challenger, champion, questions, seed)

@@ -1,0 +1,29 @@
+"""A project's click table on disk, in a form that takes little memory to read."""
+
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow.parquet import ParquetFile
+
+
+def write_clicks(clicks: pd.DataFrame, path: Path) -> None:
+    """As one row group, since each would repeat the ids of all readers."""
+    clicks.to_parquet(
+        path,
+        index=False,
+        row_group_size=max(len(clicks), 1),
+        use_dictionary=list(clicks.columns.drop("time")),
+        dictionary_pagesize_limit=2**30,
+        column_encoding={"time": "DELTA_BINARY_PACKED"},
+    )
+
+
+def read_clicks(path: Path) -> pd.DataFrame:
+    """A column at a time: Arrow's buffers are several times the size of the frame."""
+    read = {}
+    with ParquetFile(path, pre_buffer=False) as file:
+        for name in file.schema_arrow.names:
+            read[name] = file.read([name], use_threads=False).to_pandas()[name]
+            pa.default_memory_pool().release_unused()
+    return pd.DataFrame(read, copy=False)
