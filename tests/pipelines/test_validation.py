@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -7,13 +8,15 @@ from citydesk import CitydeskError
 from citydesk.data.settings import WindowSettings
 from citydesk.data.synthetic import newspaper
 from citydesk.data.synthetic.settings import SyntheticSettings
-from citydesk.data.tables import timestamp
+from citydesk.data.tables import DAY, microseconds, timestamp
 from citydesk.data.windows import cut_windows
 from citydesk.ingest.ingestion import ingest
 from citydesk.pipelines import ingest as ingest_stage
 from citydesk.pipelines import label, validate
 from citydesk.project.folder import Project
 from citydesk.project.params import Params, override
+from citydesk.validation.checks import check_windows
+from citydesk.validation.shares import WindowedClicks
 
 CLICKS, ARTICLES = newspaper(SyntheticSettings(scale=0.5, days=14, audience=4))
 LAST_DAYS = CLICKS["time"] > CLICKS["time"].max() - pd.Timedelta(days=3)
@@ -114,6 +117,63 @@ def test_a_category_that_came_and_went_is_only_news(check):
     articles = ARTICLES.copy()
     articles.loc[20:70, "category"] = "Election"
     assert check(CLICKS, articles)["shares"]["category"]["train"]["Election"] > 0.04
+
+
+def stops(clicks, articles=ARTICLES):
+    windowed = WindowedClicks.of(clicks, articles, cut_windows(clicks, WindowSettings()))
+    checks = check_windows(windowed, Params().validation)
+    return [problem for each in checks if each.severity == "broken" for problem in each.problems]
+
+
+def some_readers(clicks, share, seed):
+    codes, readers = pd.factorize(clicks["reader_id"])
+    return clicks[(np.random.default_rng(seed).random(len(readers)) < share)[codes]]
+
+
+def test_a_topic_that_fades_to_nothing_is_only_news():
+    days_left = (CLICKS["time"].max() - CLICKS["time"]) / pd.Timedelta(days=1)
+    interest = 0.5 ** ((5 - days_left) * 4)  # from five days before the end, it halves in 6 hours
+    faded = np.random.default_rng(0).random(len(CLICKS)) > interest
+    assert stops(CLICKS[~(of("category", "Sports") & faded)]) == []
+
+
+def test_one_story_that_leaves_the_front_page_is_only_news():
+    story = pd.DataFrame({"article_id": ["flood"], "category": "Weather", "locality": "local"})
+    ids = CLICKS["article_id"].astype("str").mask(~LAST_DAYS & (CLICKS.index % 10 == 0), "flood")
+    assert stops(CLICKS.assign(article_id=ids), pd.concat([ARTICLES, story])) == []
+
+
+def test_one_reader_in_the_archive_is_no_jump_in_unknown_articles():
+    small = some_readers(CLICKS, 0.02, seed=0)
+    archive = small.tail(50).assign(reader_id="keen", article_id=[f"old{n}" for n in range(50)])
+    assert stops(pd.concat([small, archive]).sort_values("time")) == []
+
+
+@pytest.mark.slow
+def test_a_day_of_the_week_that_is_always_quiet_is_no_collapse():
+    weeks = [CLICKS.assign(time=CLICKS["time"] + pd.Timedelta(days=14 * n)) for n in range(2)]
+    clicks = pd.concat(weeks, ignore_index=True).sort_values("time")
+    days_left = (microseconds(clicks["time"]).max() - microseconds(clicks["time"])) // DAY
+    lucky = clicks.index % 30 == 0
+    assert stops(clicks[~np.isin(days_left % 7, [1, 2]) | lucky]) == []
+    assert "a usual day has" in stops(clicks[~np.isin(days_left, [1, 2]) | lucky])[0]
+
+
+def test_a_small_export_that_lost_a_locality_still_stops():
+    last_week = CLICKS["time"] > CLICKS["time"].max() - pd.Timedelta(days=7)
+    small = some_readers(CLICKS[~(last_week & of("locality", "local"))], 0.1, seed=0)
+    assert "the locality 'local' has 0.0%" in str(stops(small))
+
+
+@pytest.mark.slow
+def test_small_samples_of_globo_pass_on_any_night(real_data):
+    clicks, articles = (
+        pd.read_parquet(real_data / f"globo/{n}.parquet") for n in ("clicks", "articles")
+    )
+    for seed, share in enumerate([0.02, 0.002, 0.02, 0.005, 0.02, 0.05, 0.02, 0.01]):
+        sample = some_readers(clicks, share, seed).sort_values("time")
+        night = sample["time"].max() - pd.Timedelta(days=seed)
+        assert stops(sample[sample["time"] <= night], articles) == []
 
 
 @pytest.mark.parametrize("count", [1, 200])

@@ -16,8 +16,10 @@ from citydesk.project.settings import ValidationSettings
 from citydesk.validation.shares import KINDS, NONE, UNKNOWN, WindowedClicks
 
 LATER = WINDOWS[1:]
-# A share of zero says something only where this many clicks were to be expected.
-MIN_EXPECTED = 30
+MIN_EXPECTED = 50  # readers who were to be expected, before their absence says something
+STANDARD_ERRORS = 2  # of a change, which are put down to chance
+MIN_ARTICLES = 3  # a category with fewer is a story, and ends when it leaves the front page
+FADED = 0.1  # of its usual share
 BROKEN = "The export looks broken: check it, or change validation.{} in params.yaml."
 
 
@@ -84,6 +86,11 @@ def _compared(clicks: WindowedClicks, kind: str) -> pd.DataFrame:
     long["kind"] = kind
     long["change"] = long["share"] - long["train"]
     long["clicks"] = long["window"].map({name: len(clicks.window(name)) for name in LATER})
+    readers = {name: max(clicks.readers(*clicks.windows.span(name)), 1) for name in WINDOWS}
+    mean = (long["share"] + long["train"]) / 2
+    variance = mean * (1 - mean) * (1 / readers["train"] + 1 / long["window"].map(readers))
+    chance = STANDARD_ERRORS * variance**0.5
+    long["beyond_chance"] = long["change"] - long["change"].clip(-chance, chance)
     return long.sort_values("change", key=abs, ascending=False, kind="stable")
 
 
@@ -102,7 +109,10 @@ def _moment(time: int) -> str:
 
 
 def _volume(clicks: WindowedClicks, limits: ValidationSettings) -> Check:
-    days = clicks.last_days().query("usual >= @MIN_EXPECTED").eval("share = clicks / usual")
+    days = clicks.last_days().query("usual > 0")
+    # The most that the day's share may be: the root of a count has a standard error of a half.
+    root = (days["clicks"] / days["usual"]) ** 0.5 + STANDARD_ERRORS / 2 / days["readers"] ** 0.5
+    days = days.assign(share=root**2)
     problems = [
         f"The 24 hours before {_moment(day.end)} have {day.clicks:,} clicks, "
         f"and a usual day has {day.usual:,.0f}.\n{BROKEN.format('least_volume')}"
@@ -115,40 +125,55 @@ def _shares(clicks: WindowedClicks, limits: ValidationSettings) -> Iterator[Chec
     shares = pd.concat([_compared(clicks, kind) for kind in KINDS])
     # Unknown articles have the same share of either kind, and are reported once.
     shares = shares[(shares["name"] != UNKNOWN) | (shares["kind"] == "category")]
-    jumps = _outside(shares[shares["name"] == UNKNOWN], "change", max_value=limits.unknown_jump)
+    jumps = _outside(
+        shares[shares["name"] == UNKNOWN], "beyond_chance", max_value=limits.unknown_jump
+    )
     problems = [f"{_sentence(row)}\n{BROKEN.format('unknown_jump')}" for row in jumps]
     yield Check("Clicks on articles that the table lacks must not jump", "broken", problems)
 
-    steady = (
-        (shares["usual"] >= limits.steady_share)
-        & (shares["usual"] * shares["clicks"] >= MIN_EXPECTED)
-        & ~shares["name"].isin([NONE, UNKNOWN])
-    )
-    vanished = _outside(shares[steady], "share", min_value=0, strict_min=True)
+    steady = (shares["usual"] >= limits.steady_share) & ~shares["name"].isin([NONE, UNKNOWN])
+    absent = _outside(shares[steady], "share", min_value=0, strict_min=True)
+    vanished = [row for row in absent if _was_cut_off(clicks, row)]
     problems = [f"{_sentence(row)}\n{BROKEN.format('steady_share')}" for row in vanished]
     yield Check("No locality and no steady category may vanish", "broken", problems)
 
-    moved = _outside(shares, "change", min_value=-limits.drift, max_value=limits.drift)
+    moved = _outside(shares, "beyond_chance", min_value=-limits.drift, max_value=limits.drift)
     yield Check("Each share should stay near the train window's", "drift", [*map(_sentence, moved)])
 
 
+def _was_cut_off(clicks: WindowedClicks, row: Any) -> bool:
+    """A topic that fades ends in a trickle. One that an export has lost ends in full flow."""
+    rate, articles = clicks.last_seen(row.kind, row.name, row.window)
+    expected = min(rate, row.usual) * row.clicks
+    return articles >= MIN_ARTICLES and rate >= FADED * row.usual and expected >= MIN_EXPECTED
+
+
 def _paused(clicks: WindowedClicks) -> Check:
-    problems = [f"There is no click from {_moment(a)} to {_moment(b)}." for a, b in clicks.pauses]
+    problems = [
+        f"There is no click from {_moment(start)} to {_moment(end)}."
+        for start, end in clicks.pauses
+        # On a very small site, a day without a reader is nothing strange.
+        if clicks.readers(start - (end - start), start + 1) >= MIN_EXPECTED
+        or clicks.readers(end, end + (end - start)) >= MIN_EXPECTED
+    ]
     return Check("The log should not pause for over a day", "drift", problems)
 
 
 def _diverged(clicks: WindowedClicks, kind: str, limits: ValidationSettings) -> Check:
     train = clicks.shares(kind)["train"].loc[lambda shares: shares > 0]
-    expectation = expect.ExpectColumnKLDivergenceToBeLessThan(
+    expectation = partial(
+        expect.ExpectColumnKLDivergenceToBeLessThan,
         column=kind,
         partition_object={"values": list(train.index), "weights": train.tolist()},
-        threshold=limits.divergence,
         tail_weight_holdout=0.001,  # for what the train window never saw
         bucketize_data=False,
     )
     problems = []
     for window in LATER:
-        result = _batch(clicks.window(window)[[kind]].astype("str")).validate(expectation)
+        # Twice what a sample of this size diverges from its own source, on average.
+        chance = (len(train) - 1) / max(clicks.readers(*clicks.windows.span(window)), 1)
+        batch = _batch(clicks.window(window)[[kind]].astype("str"))
+        result = batch.validate(expectation(threshold=limits.divergence + chance))
         if not result.success:
             moved = next(_compared(clicks, kind).query("window == @window").itertuples())
             size = result.result["observed_value"]
