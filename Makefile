@@ -3,6 +3,7 @@
 #
 # On Linux, PyPI's torch brings several GB of CUDA libraries. To leave them out:
 #   make run TORCH_INDEX=https://download.pytorch.org/whl/cpu
+# Only torch comes from there: that index may lack the pinned versions of its dependencies.
 PYTHON ?= python3
 VENV ?= .venv
 TORCH_INDEX ?=
@@ -49,7 +50,7 @@ $(VENV)/pyvenv.cfg:
 
 $(VENV)/.installed: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
 	@echo "Installing citydesk into $(VENV). The first time takes a few minutes."
-	$(if $(TORCH_INDEX),$(PIP) --index-url "$(TORCH_INDEX)" torch)
+	$(if $(TORCH_INDEX),$(PIP) --no-deps --index-url "$(TORCH_INDEX)" torch)
 	$(PIP) -e .
 	@touch "$@"
 
@@ -59,6 +60,6 @@ $(VENV)/.installed-dev: $(VENV)/.installed
 
 $(VENV)/peers/.installed: benchmarks/peers.txt | $(VENV)/pyvenv.cfg
 	"$(BIN)/python" -m venv "$(@D)"
-	$(if $(TORCH_INDEX),"$(@D)/bin/python" -m pip install --quiet --index-url "$(TORCH_INDEX)" -c constraints.txt torch)
+	$(if $(TORCH_INDEX),"$(@D)/bin/python" -m pip install --quiet --no-deps --index-url "$(TORCH_INDEX)" -c constraints.txt torch)
 	"$(@D)/bin/python" -m pip install --quiet --disable-pip-version-check -r benchmarks/peers.txt
 	@touch "$@"

@@ -9,11 +9,12 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 
 # PyTorch comes first and from its CPU index: the default build brings gigabytes of CUDA.
+# Its dependencies come from PyPI, with ours: that index may lack their pinned versions.
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 WORKDIR /build
 COPY constraints.txt ./
 # hadolint ignore=DL3013
-RUN pip install --no-cache-dir -c constraints.txt --index-url "$TORCH_INDEX" torch
+RUN pip install --no-cache-dir --no-deps -c constraints.txt --index-url "$TORCH_INDEX" torch
 COPY pyproject.toml README.md ./
 COPY src src
 # hadolint ignore=DL3013

@@ -27,3 +27,9 @@ def test_every_file_that_the_image_copies_exists_and_is_not_ignored():
     copied = {name for line in lines for name in line.split()}
     assert copied == set(re.findall(r"!(.+)", (DOCKER / "Dockerfile.dockerignore").read_text()))
     assert [name for name in copied if not (DOCKER.parent / name).exists()] == []
+
+
+def test_only_torch_itself_is_asked_of_its_index():
+    texts = (file.read_text() for file in (DOCKER / "Dockerfile", DOCKER.parent / "Makefile"))
+    installs = [line for text in texts for line in text.splitlines() if "--index-url" in line]
+    assert ["--no-deps" in line for line in installs] == [True] * 3
