@@ -7,16 +7,21 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from projects import call, copy_project
 
 from citydesk.cleanup.automatic import clean_up
 from citydesk.cleanup.erasure import remove_erased_copies
+from citydesk.cli import main
+from citydesk.data.tables import DAY
+from citydesk.errors import CitydeskError
 from citydesk.pipelines.runner import reproduce
 from citydesk.project.dvc_cache import DvcCache
 from citydesk.project.folder import Project
 from citydesk.project.params import Params
 from citydesk.project.scaffold import write_project
-from citydesk.store.store import Store, Writes
+from citydesk.store.schema import clicks
+from citydesk.store.store import Store, StoredClick, Writes
 from citydesk.tracking.registry import Registry
 
 pytestmark = pytest.mark.slow
@@ -52,8 +57,8 @@ def project(tmp_path):
 
 def run(project, reader, automatic=True):
     """A run on a log of this reader and one other."""
-    clicks = pd.DataFrame({"reader_id": [reader, "other"], "article_id": "a1"}, dtype="category")
-    clicks.to_parquet(project.root / "export/clicks.parquet")
+    log = pd.DataFrame({"reader_id": [reader, "other"], "article_id": "a1"}, dtype="category")
+    log.to_parquet(project.root / "export/clicks.parquet")
     try:
         reproduce(project, automatic=automatic)
         shutil.copyfile(project.clicks, project.reader_log)
@@ -184,6 +189,26 @@ def test_even_a_run_that_fails_leaves_no_erased_reader(project, failure):
         run(project, "bo")
     assert "ann" not in readers_in(project.root)
     assert pd.read_parquet(project.reader_log)["reader_id"].tolist() == ["other"]
+
+
+def test_clicks_past_their_days_are_gone_before_an_automatic_run_reads_the_store(
+    project, monkeypatch
+):
+    def read_store(*_, **__):
+        read.extend(click.reader_id for page in store.clicks(0, 99) for click in page)
+        raise CitydeskError("That will do.")
+
+    read = []
+    monkeypatch.chdir(project.root)
+    monkeypatch.setattr("citydesk.cli.run.reproduce", read_store)
+    project.state.mkdir()
+    with closing(Store(project.store)) as store:
+        for reader, days in (("old", 2), ("new", 89)):
+            store.write(Writes(clicks=[StoredClick(reader, "a1", 0, {})]))
+            with store.transaction() as db:  # the days go by
+                db.execute(clicks.update().values(received=clicks.c.received - days * DAY))
+        CliRunner().invoke(main, ["run", "--automatic", "-S", "serving.keep_days=1"])
+    assert read == ["new"]
 
 
 def test_on_request_every_copy_goes_but_a_committed_one(project):

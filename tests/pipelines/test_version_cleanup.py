@@ -17,9 +17,13 @@ from projects import citydesk
 
 from citydesk import CitydeskError
 from citydesk.cleanup import versions as cleanup
-from citydesk.cleanup.automatic import project_id
 from citydesk.cleanup.references import checked_out, with_members
-from citydesk.cleanup.versions import FORMER_CHAMPIONS, needed_versions, remove_old_versions
+from citydesk.cleanup.versions import (
+    FORMER_CHAMPIONS,
+    needed_versions,
+    project_id,
+    remove_old_versions,
+)
 from citydesk.cli import main
 from citydesk.hashing import digest
 from citydesk.project.dvc_cache import DvcCache

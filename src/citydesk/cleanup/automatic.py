@@ -1,30 +1,29 @@
-"""What follows an automatic run, whether or not it succeeded."""
+"""What an automatic run does before it trains, and after, whether or not that succeeded."""
 
-import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from pathlib import Path
 
 from citydesk.cleanup.cache import locked_cache
-from citydesk.cleanup.versions import remove_old_versions
+from citydesk.cleanup.erasure import remove_erased_copies
+from citydesk.cleanup.versions import project_id, remove_old_versions
+from citydesk.data.tables import DAY, now
 from citydesk.errors import CitydeskError
-from citydesk.files import write_atomically
 from citydesk.project.folder import Project
+from citydesk.store.expiry import expire_by_age
+from citydesk.store.store import Store
 from citydesk.tracking.registry import Registry
 
 
-def project_id(project: Project) -> str:
-    """It tells this project's automatic runs from another's, on a shared MLflow server."""
-    if not project.id_file.exists() or not project.id_file.read_text():
-        write_atomically(project.id_file, uuid.uuid4().hex)
-    return project.id_file.read_text()
+def expire_clicks(project: Project) -> None:
+    """The service may be stopped. A store elsewhere may follow another project's settings."""
+    if isinstance(project.store, Path) and project.has_store:
+        with closing(Store(project.store)) as store:
+            expire_by_age(store, int(project.params.serving.keep_days * DAY), now())
 
 
 def clean_up(project: Project, registry: Registry) -> list[str]:
     """Return what there is to say. A step that fails holds up no other."""
-    from citydesk.cleanup.erasure import (
-        remove_erased_copies,
-    )  # pandas, which a manual run can spare
-
     notes: list[str] = []
 
     @contextmanager

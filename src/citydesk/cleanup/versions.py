@@ -1,10 +1,13 @@
 """Remove the files of the versions that old automatic runs registered. Their figures stay."""
 
 import shutil
+import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from citydesk.files import write_atomically
+from citydesk.project.folder import Project
 from citydesk.tracking.registry import CHAMPION, REMOVED, Registry, Version
 from citydesk.tracking.runs import AUTOMATIC
 
@@ -12,6 +15,13 @@ NEWEST_VERSIONS = 6  # a run registers two
 FORMER_CHAMPIONS = 5
 FIGURES = ("leaderboard.csv", "slices.csv")
 DONE = "true"
+
+
+def project_id(project: Project) -> str:
+    """It tells this project's automatic runs from another's, on a shared MLflow server."""
+    if not project.id_file.exists() or not project.id_file.read_text():
+        write_atomically(project.id_file, uuid.uuid4().hex)
+    return project.id_file.read_text()
 
 
 def needed_versions(versions: list[Version]) -> set[str]:
@@ -31,15 +41,15 @@ def _rollbacks(versions: list[Version]) -> Iterator[str]:
             yield number
 
 
-def remove_old_versions(registry: Registry, project_id: str, named: set[str]) -> list[str]:
-    """Return their numbers. `named` is what the project's lock files name, as DVC's hashes."""
+def remove_old_versions(registry: Registry, owner: str, named: set[str]) -> list[str]:
+    """Return their numbers. `owner` is a project's id, and `named` the hashes in its lock files."""
     versions = registry.versions()
     needed = needed_versions(versions)
     present = [version for version in versions if version.tags.get(REMOVED) != DONE]
     old = [
         version
         for version in present
-        if version.tags.get(AUTOMATIC) == project_id
+        if version.tags.get(AUTOMATIC) == owner
         and version.number not in needed
         and version.tags.get("manifest_md5") not in named
     ]

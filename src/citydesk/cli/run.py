@@ -2,10 +2,11 @@
 
 import csv
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 import click
 
-from citydesk.cleanup.automatic import clean_up
 from citydesk.cli.options import set_option
 from citydesk.cli.text import printable, table
 from citydesk.pipelines.fingerprint import chosen_by_hand
@@ -39,16 +40,25 @@ def command(assignments: tuple[str, ...], automatic: bool) -> None:
     project = Project.find()
     with exclusive(project):
         registry = Registry.of(project, override(project.params, assignments).tracking)
-        try:
+        with cleaning_up(project, registry) if automatic else nullcontext():
             by_hand = chosen_by_hand(project, registry)  # so that a first run never imports MLflow
             reproduce(project, overrides=assignments, automatic=automatic)
             click.echo(f"\n{leaderboard(project)}\n")
             click.echo(printable(outcome(project, registry, bool(by_hand))))
-        finally:
-            for note in clean_up(project, registry) if automatic else ():
-                click.echo(note)
     click.echo(f"\nThe report for editors is {project.report}")
     click.echo("Compare the runs in MLflow with `citydesk ui`.")
+
+
+@contextmanager
+def cleaning_up(project: Project, registry: Registry) -> Iterator[None]:
+    from citydesk.cleanup.automatic import clean_up, expire_clicks
+
+    try:
+        expire_clicks(project)
+        yield
+    finally:
+        for note in clean_up(project, registry):
+            click.echo(note)
 
 
 def leaderboard(project: Project) -> str:

@@ -13,8 +13,8 @@ from unittest.mock import patch
 import psutil
 from filelock import FileLock, Timeout
 
-from citydesk.cleanup.automatic import project_id
 from citydesk.cleanup.cache import noting_new_files
+from citydesk.cleanup.versions import project_id
 from citydesk.environment import put_python_on_path, quieten
 from citydesk.errors import CitydeskError
 from citydesk.pipelines.fingerprint import BY_HAND, chosen_by_hand

@@ -104,14 +104,12 @@ class PeriodicTasks:
 
     async def _expire(self) -> None:
         store, keep, present = self._service.store, int(self._settings.keep_days * DAY), now()
-        believed = await asyncio.to_thread(expiry.believed_time, store, present)
-        until = min(believed, present)
-        await asyncio.to_thread(expiry.expire, store, until - keep, max(believed, present))
+        believed = await asyncio.to_thread(expiry.expire_by_age, store, keep, present)
         spared = believed < present and await asyncio.to_thread(
             expiry.has_older, store, present - keep
         )
         self._service.problems.mark("clock", spared or believed > present)
-        while overdue := await asyncio.to_thread(expiry.overdue, store, until):
+        while overdue := await asyncio.to_thread(expiry.overdue, store, min(believed, present)):
             code = self._service.live.model.catalogue.code
             arrived = {number for number, name in overdue if code(name) >= 0}
             never_came = [number for number, _ in overdue if number not in arrived]

@@ -29,6 +29,13 @@ def believed_time(store: Store, now: int) -> int:
     return clock
 
 
+def expire_by_age(store: Store, keep: int, now: int) -> int:
+    """Delete the clicks that have been kept this long. Gives the believed time."""
+    believed = believed_time(store, now)
+    expire(store, min(believed, now) - keep, max(believed, now))
+    return believed
+
+
 def has_older(store: Store, before: int) -> bool:
     with store.transaction() as db:
         oldest = db.scalar(sa.select(clicks.c.received).order_by(clicks.c.number).limit(1))
