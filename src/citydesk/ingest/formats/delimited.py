@@ -3,7 +3,6 @@
 import codecs
 import csv
 import io
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -47,7 +46,6 @@ _SNOWPLOW_FIELDS = {
     124: "derived_tstamp",
     126: "event_name",
 }
-_SNOWPLOW_START = re.compile(r"(?:[^\t]*\t){3}\d{4}-\d\d-\d\d")
 
 
 class DelimitedTable(TextTable):
@@ -65,13 +63,13 @@ class DelimitedTable(TextTable):
         if max(map(len, lines)) == _HEAD_LENGTH:
             raise too_long_error(path, MAX_FIELD_LENGTH)
         top = lines[:HEADER_SEARCH_ROWS]
-        wide_line = next((line for line in top if line.count("\t") + 1 >= _SNOWPLOW_WIDTH), "")
-        self._is_quoted = not _SNOWPLOW_START.match(wide_line)
-        if self._is_quoted:
-            place, self._delimiter, cells = _find_header(top, known)
-        else:
+        event = _headerless_snowplow_event(top)
+        if event:
             place, self._delimiter = -1, "\t"
-            cells = [_SNOWPLOW_FIELDS.get(n, "") for n in range(wide_line.count("\t") + 1)]
+            cells = [_SNOWPLOW_FIELDS.get(n, "") for n in range(event.count("\t") + 1)]
+        else:
+            place, self._delimiter, cells = _find_header(top, known)
+        self._is_quoted = not event or event.startswith('"')  # Snowplow itself quotes nothing
         self._header_bytes = len("".join(lines[: place + 1]).encode())
         self.format = _DELIMITERS[self._delimiter]
         self.columns = header_names(cells)
@@ -177,6 +175,15 @@ def read_csv(path: Path) -> pd.DataFrame:
         table = DelimitedTable(path, known=frozenset({"articleid"}), encoding="utf-8")
         cells = table.read(table.columns)
     return cells[(cells != "").any(axis=1)].reset_index(drop=True).rename(columns=plain_name)
+
+
+def _headerless_snowplow_event(lines: list[str]) -> str:
+    """The first full line, if it has a time where a header would have a name."""
+    for line in lines:
+        fields = line.split("\t")
+        if len(fields) >= _SNOWPLOW_WIDTH and fields[3]:
+            return line if sum(map(str.isdigit, fields[3])) > 4 else ""
+    return ""
 
 
 def _find_header(lines: list[str], known: frozenset[str]) -> tuple[int, str, list[str]]:
