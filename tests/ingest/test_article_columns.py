@@ -83,6 +83,7 @@ def test_no_link_runs_a_script(load):
     links = ["javascript:alert(1)", " JavaScript://x.no/%0aalert(1)", "java\tscript:1", "data:a/b,"]
     articles = load({"url": links, "image": links, "title": "Fire"}).published
     assert {*articles["url"], *articles["image"]} == {""}
+    assert set(load({"story_id": links, "title": "Fire"}).published["url"]) == {""}
 
 
 @pytest.mark.parametrize("format", ["csv", "json", "parquet"])

@@ -195,7 +195,7 @@ def test_an_element_may_tell_of_a_paywall(load):
                 + '<category domain="post_format">Video</category>'
                 + '<category domain="series">Summer</category>'
                 + '<category domain="post_tag">ash</category>'
-                + '<category domain="category">Uncategorized</category>'
+                + '<category domain="category">Sem categoria</category>'
                 + '<category domain="category">News</category>'
             ),
             "News",

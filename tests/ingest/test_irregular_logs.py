@@ -40,6 +40,11 @@ def test_a_snowplow_event_is_never_the_header(place, start, read):
     assert (summary.rows_kept, summary.dropped["not a page view"].rows) == (2, 1)
 
 
+def test_snowplow_events_as_a_spreadsheet_saves_them(read):
+    row = enriched("a").replace("2026-03-04 08:00:01", "14.03.2026 08:00")
+    assert read('"' + row.replace("\t", '"\t"').replace("\n", '"\n')).summary.rows_kept == 1
+
+
 def test_snowplow_quotes_nothing(read):
     rows = [enriched("a", title='"Open'), enriched("b"), enriched("c", title='shut"')]
     assert read("".join(rows)).summary.rows_kept == 3

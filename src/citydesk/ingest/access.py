@@ -10,16 +10,23 @@ PAYWALL_NAMES = (
     *("is_paid", "subscriber_only", "subscribers_only", "members_only", *FREE_NAMES),
 )
 # These hold a word such as "free". A yes or no would not say which is which.
-TIER_NAMES = ("content_tier", "access", "access_level", "access_rights", "visibility")
+TIER_NAMES = (
+    "content_tier",
+    "access",
+    "access_level",
+    "access_rights",
+    "visibility",
+    "meta._jetpack_newsletter_access",
+)
 
 _FREE_KEYS, _TIER_KEYS = (set(map(name_key, names)) for names in (FREE_NAMES, TIER_NAMES))
 _YES = re.compile(r"true|t|yes|y|x|on|1(\.0+)?|ja|oui|s[ií]|sim|wahr|vrai")
 _NO = re.compile(r"false|f|no|n|off|0(\.0+)?|nei|nein|nee|nej|non|n[ãa]o|falsch|faux")
 _PAID = re.compile(
     r"paywall(ed)?|premium|plus|paid|locked|metered|hard|soft|restricted|tiers|subscription"
-    r"|(subscriber|member)s?([ _-]?only)?"
+    r"|(paid[ _-])?(subscriber|member)s?([ _-]?only)?"
 )
-_FREE = re.compile(r"free|public|open|unlocked|everyone|all")
+_FREE = re.compile(r"free|public|open|unlocked|everyone|everybody|all")
 _MISSING = ("", "null", "\\n", "none", "nan", "na", "n/a", "-")
 # What WordPress shows in place of a post that has a password.
 _PASSWORD_FORM = re.compile(

@@ -62,7 +62,6 @@ def _article(entry: Any, base: str, featured_image: str) -> dict[str, object]:
     # WordPress's export file is RSS too, with drafts, pages and images among the posts.
     is_post = entry.get("wp_post_type", "post") == "post"
     is_locked = entry.get("wp_post_password") or any(map(access.asks_for_password, markup))
-    dates = ("published", "wp_post_date", "created", "updated")
     return {
         "article_id": entry.get("wp_post_id") or wordpress_id(guid) or guid,
         "url": url,
@@ -72,7 +71,7 @@ def _article(entry: Any, base: str, featured_image: str) -> dict[str, object]:
         **_category_and_tags(entry),
         "image": next(filter(None, images), ""),
         "paywalled": _is_paywalled(entry),
-        "published_at": next(filter(None, (_field(entry, name) for name in dates)), ""),
+        "published_at": _date(entry),
         "status": entry.get("wp_status", "") if is_post and not is_locked else "unpublished",
     }
 
@@ -81,6 +80,12 @@ def _field(entry: Any, name: str) -> str:
     """For an unknown element that has attributes, feedparser keeps those and not the text."""
     value = dict.get(entry, name)
     return value if isinstance(value, str) else ""
+
+
+def _date(entry: Any) -> str:
+    gmt = _field(entry, "wp_post_date_gmt")
+    others = (_field(entry, name) for name in ("wp_post_date", "created", "updated"))
+    return _field(entry, "published") or (gmt and f"{gmt}Z") or next(filter(None, others), "")
 
 
 def _text(detail: Any) -> str:

@@ -124,10 +124,10 @@ class JsonTable(TextTable):
             while block := text.read(_BATCH_LENGTH):
                 block += text.readline(limits.MAX_ROW_LENGTH + 1)
                 lines = _split_lines(block.removeprefix("\ufeff"))
-                if max(map(len, lines)) > limits.MAX_ROW_LENGTH:
+                if max(map(len, lines), default=0) > limits.MAX_ROW_LENGTH:
                     raise limits.long_row_error(self.path.name)
                 self.note_progress(unpacked := unpacked + len(block))
-                yield [line for line in lines if line and not line.isspace()]
+                yield [line for line in lines if not line.isspace()]
 
     def _shape(self, paths: Iterable[FieldPath]) -> dict[str, Any]:
         shape: dict[str, Any] = {}
@@ -144,11 +144,11 @@ class JsonTable(TextTable):
 
 def _split_lines(text: str) -> list[str]:
     """Not `splitlines`: JSON's strings may hold Unicode's other line breaks."""
-    return text.replace("\r", "\n").split("\n")
+    return list(filter(None, text.replace("\r", "\n").split("\n")))
 
 
 def _records(lines: Iterable[str]) -> Iterator[dict[str, Any]]:
-    for line in lines:
+    for line in (line for line in lines if "{" in line):
         with suppress(ValueError):
             if isinstance(record := json.loads(line), dict):
                 if line.count("{") + line.count("[") > limits.MAX_DEPTH:

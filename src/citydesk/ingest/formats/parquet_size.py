@@ -26,13 +26,13 @@ def _sizes(path: Path, roots: Sequence[str]) -> Iterator[int]:
     for group in range(metadata.num_row_groups):
         chunks = list(map(metadata.row_group(group).column, range(metadata.num_columns)))
         share = MAX_EXPANSION * sum(chunk.total_compressed_size for chunk in chunks) // 2
-        for chunk in chunks:
+        for place, chunk in enumerate(chunks):
             name = chunk.path_in_schema
             if not any(f"{name}.".startswith(f"{root}.") for root in roots):
                 continue
             yield max(chunk.total_uncompressed_size, chunk.num_values)
             if chunk.physical_type == "FIXED_LEN_BYTE_ARRAY":
-                yield chunk.num_values * metadata.schema.column(chunks.index(chunk)).length
+                yield chunk.num_values * metadata.schema.column(place).length
             elif _SHARED_PREFIXES in chunk.encodings:
                 with pq.ParquetFile(path, metadata=metadata) as file:
                     yield from (b.nbytes for b in file.iter_batches(_SMALL_BATCH, [group], [name]))
