@@ -25,6 +25,8 @@ def end_of_rows(lines: bytes, delimiter: str, width: int) -> int:
     quotes = np.flatnonzero(letters == ord('"'))
     is_edge = np.isin(np.arange(256), list(f'{delimiter}"\r\n'.encode()))
     if is_edge[letters[quotes[::2] - 1]].all() and is_edge[letters[quotes[1::2] + 1]].all():
+        if delimiter != "\t" and len(quotes) % 2 == 0:
+            return len(lines)
         breaks = np.flatnonzero(letters == letters[-1])
         row_ends = breaks[np.searchsorted(quotes, breaks) % 2 == 0]
         if delimiter != "\t" or len(row_ends) == len(breaks):
