@@ -15,6 +15,8 @@ class Vocabulary:
         self.names = list(names)
         self._codes = dict(zip(self.names, range(len(self.names)), strict=True))
         self._free: list[int] = []
+        if self._codes.pop("", None) is not None:  # the places of released names
+            self._free = [code for code, name in enumerate(self.names) if not name]
 
     def __len__(self) -> int:
         return len(self.names)

@@ -65,6 +65,7 @@ class Project:
     reader_log = _At(".citydesk/clicks.parquet", "workspace")
     reader_articles = _At(".citydesk/articles.parquet", "workspace")
     reader_summary = _At(".citydesk/ingest.json", "workspace")
+    snapshot = _At(".citydesk/snapshot.npz", "workspace")
     sample = _At(".citydesk/sample.txt", "workspace")
     label_cache = _At(".citydesk/labels", "workspace")
     journals = _At(".citydesk/tuning", "workspace")

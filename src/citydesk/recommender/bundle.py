@@ -10,6 +10,7 @@ from citydesk.data.catalogue import Catalogue
 from citydesk.errors import CitydeskError
 from citydesk.experts.settings import ExpertSettings
 from citydesk.fusion.features import FeatureExtractor
+from citydesk.hashing import digest
 from citydesk.recommender.intake import guess_clicks_add
 from citydesk.recommender.ranker import BASELINES, About, Ranker, baselines
 from citydesk.recommender.recommender import Recommender
@@ -69,6 +70,7 @@ def load_bundle(folder: Path | str) -> Recommender:
     stream = Stream(catalogue, context, manifest["as_of"], tuple(manifest["days"]))
     clicks_add = manifest.get("clicks_add") or guess_clicks_add(catalogue)
     model = Recommender(stream, {OWN: rankers[OWN]} | baselines() | rankers, clicks_add)
+    model.checksum = digest(repr([manifest["files"], manifest["components"]]))
     model.withdraw(manifest.get("withdrawn_early", ()))
     return model
 

@@ -40,6 +40,7 @@ class Recommender:
         self.intake = Intake(self.state, clicks_add)
         self.waiting = self.intake.waiting
         self.default = next(iter(rankers))
+        self.checksum = ""  # of the bundle that it was loaded from
         self.store_version = ""  # of the store that the log which it was given includes
         self.last_publication = -NEVER  # of what was posted to the project's service
         self.editorial: Editorial | EditorialFile | None = None

@@ -2,7 +2,7 @@
 
 import re
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from citydesk.data.tables import DAY, NEVER
@@ -25,10 +25,13 @@ class WaitingClicks:
     def __init__(self) -> None:
         self._clicks = OrderedDict[tuple[str, str], WaitingClick]()
         self._readers = defaultdict[str, dict[str, None]](dict)  # by name, in order of arrival
-        self._newest = -NEVER
+        self.newest = -NEVER
 
     def __len__(self) -> int:
         return len(self._clicks)
+
+    def __iter__(self) -> Iterator[WaitingClick]:
+        return iter(self._clicks.values())
 
     @property
     def reader_ids(self) -> list[str]:
@@ -43,13 +46,13 @@ class WaitingClicks:
 
     def add(self, clicks: Iterable[WaitingClick], newest: int) -> None:
         """`newest` is the time of the latest click on anything."""
-        self._newest = max(self._newest, newest)
+        self.newest = max(self.newest, newest)
         for click in clicks:
             self._clicks.setdefault(click[:2], click)
             self._readers[click.name][click.reader_id] = None
         while self._clicks:
-            oldest = next(iter(self._clicks.values()))
-            if len(self) <= MOST_WAITING and oldest.time >= self._newest - WAITING_TIME:
+            oldest = next(iter(self))
+            if len(self) <= MOST_WAITING and oldest.time >= self.newest - WAITING_TIME:
                 break
             self._remove(oldest.reader_id, oldest.name)
 

@@ -17,6 +17,7 @@ from citydesk.ingest.articles import poll_articles
 from citydesk.serving import normalise
 from citydesk.serving.messages import MAX_ARTICLES, ArticleRow, RequestError
 from citydesk.serving.service import Service
+from citydesk.serving.snapshots import Snapshots
 from citydesk.store import expiry
 from citydesk.store.articles import StoredArticle, article_table
 from citydesk.store.store import Writes
@@ -45,6 +46,7 @@ class PeriodicTasks:
         yield self._follow_rules()
         yield self._check_names()
         yield self._repeat("erasure", 1, self._scrub)
+        yield self._repeat("snapshot", 1, Snapshots(self._service).keep_current)
         yield self._repeat("labels", 0.25, self._label)
         yield self._repeat("expiry", 60, self._expire)
         if self._settings.feed:

@@ -1,15 +1,22 @@
 """From the registry's alias to a model that is ready to serve."""
 
 import time
+from typing import NamedTuple
 
-from citydesk.data.tables import CLOCK_SKEW, now
+from citydesk.data.tables import CLOCK_SKEW, DAY, now
 from citydesk.editorial.editorial import EditorialFile
+from citydesk.hashing import digest
+from citydesk.imports import code_files
 from citydesk.project.folder import Project
+from citydesk.recommender.recommender import Recommender
 from citydesk.recommender.request import Request
 from citydesk.store.live_model import LiveModel, corrections_of
+from citydesk.store.snapshot import Snapshot, delete_snapshot
 from citydesk.store.store import Store
-from citydesk.tracking.loading import load_version
+from citydesk.tracking.loading import load_version, load_weights
 from citydesk.tracking.registry import CHAMPION, Registry
+
+LONGEST_LIFE = 2 * DAY
 
 
 class ChampionLoader:
@@ -20,37 +27,67 @@ class ChampionLoader:
         self.registry = Registry.of(project, project.params.tracking)
         self.aliases: dict[str, str] = {}  # as of the last look
         self._store = store
-        self._loaded = 0, 0
+        self._code = digest(*code_files(__name__))
+        self._loaded = self._inputs()
 
     def version(self) -> str:
         self.aliases = self.registry.aliases()
         return self.aliases.get(CHAMPION) or self.registry.version_of(CHAMPION)
 
     def load(self, version: str) -> LiveModel:
-        loading = self._log_written(), _clock_offset()
+        """From the bundle, the last run's log and the store."""
+        corrections, loading = corrections_of(self._project), self._inputs()
         model = load_version(self._project, self.registry, version)
-        live = LiveModel(model, version, self._store, corrections_of(self._project))
-        live.catch_up()
-        model.catalogue.code("/")  # builds the index of addresses
-        model.rank_many([Request()], live.clock())  # proves that it answers, and compiles its code
-        model.editorial = self.rules  # last: they belong to the event loop, and this is a thread
-        self._loaded = loading
-        return live
+        live = LiveModel(model, version, self._store, corrections)
+        return self._ready(live, self._key(model, corrections, loading), loading)
+
+    def resume(self, version: str) -> LiveModel:
+        """From the snapshot, if that is of use."""
+        corrections, loading = corrections_of(self._project), self._inputs()
+        if self._project.snapshot.exists():
+            weights = load_weights(self.registry, version)
+            snapshot = Snapshot.read(
+                self._project.snapshot, self._key(weights, corrections, loading)
+            )
+            if snapshot and snapshot.progress.head <= self._store.position().head:
+                model = snapshot.model_from(weights)
+                live = LiveModel(model, version, self._store, corrections, snapshot.progress)
+                if not live.is_ahead():
+                    return self._ready(live, snapshot.key, loading)
+            delete_snapshot(self._project.snapshot)
+        return self.load(version)
 
     def is_outdated(self, live: LiveModel) -> bool:
         """Whether the same version, loaded again, would know better.
 
-        A run that promotes nothing still says which stories there are, and what a model took in
-        or left out depends on the clock.
+        A run that promotes nothing still says which stories there are, what a model took in or
+        left out depends on the clock, and it must not remember expired clicks for ever.
         """
-        log_written, clock_offset = self._loaded
-        jumped = abs(_clock_offset() - clock_offset) > CLOCK_SKEW
-        return jumped or live.is_ahead() or self._log_written() != log_written
+        inputs, loaded = self._inputs(), self._loaded
+        jumped = abs(inputs.clock_offset - loaded.clock_offset) > CLOCK_SKEW
+        is_old = now() - live.progress.began > LONGEST_LIFE
+        return jumped or is_old or live.is_ahead() or inputs.log_written != loaded.log_written
 
-    def _log_written(self) -> int:
-        summary = self._project.reader_summary
-        return summary.stat().st_mtime_ns if summary.exists() else 0
+    def _ready(self, live: LiveModel, key: str, inputs: "_Inputs") -> LiveModel:
+        model = live.model
+        live.catch_up()
+        model.catalogue.code("/")  # builds the index of addresses
+        model.rank_many([Request()], live.clock())  # proves that it answers, and compiles its code
+        model.editorial = self.rules  # last: they belong to the event loop, and this is a thread
+        live.key, self._loaded = key, inputs
+        return live
+
+    def _key(self, model: Recommender, corrections: dict[str, str], inputs: "_Inputs") -> str:
+        own = [self._project.own_experts] if self._project.own_experts.exists() else []
+        given = self._store.identity, model.checksum, corrections, inputs.log_written
+        return digest(repr(given), self._code, *own)
+
+    def _inputs(self) -> "_Inputs":
+        files = self._project.reader_log, self._project.reader_summary
+        written = tuple(file.stat().st_mtime_ns for file in files if file.exists())
+        return _Inputs(written, now() - time.monotonic_ns() // 1000)
 
 
-def _clock_offset() -> int:
-    return now() - time.monotonic_ns() // 1000
+class _Inputs(NamedTuple):
+    log_written: tuple[int, ...]
+    clock_offset: int

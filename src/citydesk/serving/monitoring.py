@@ -51,6 +51,7 @@ CONSEQUENCES = {
     "editorial_copy": "The rules are in force, but their copy for a restart cannot be saved.",
     "feed": "The article feed cannot be read.",
     "labels": "New articles cannot be labelled, and are served without a locality.",
+    "snapshot": "The snapshot cannot be saved, so the next start will be slow.",
     "erasure": "An erased reader's rows cannot be removed from the store's write-ahead log.",
     "expiry": "Old clicks cannot be deleted from the store.",
 }

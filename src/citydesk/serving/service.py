@@ -21,6 +21,7 @@ from citydesk.serving.champion import ChampionLoader
 from citydesk.serving.messages import RecommendationQuery, from_microseconds
 from citydesk.serving.rankers import Rankers
 from citydesk.store.live_model import Changes, LiveModel
+from citydesk.store.snapshot import delete_snapshot
 from citydesk.store.store import DiskFullError, Position, Store, StoreError, Writes
 
 log = logging.getLogger(__name__)
@@ -37,7 +38,7 @@ class Service:
     def __init__(self, project: Project) -> None:
         self.project, self.store = project, Store(project.store)
         self.loader = loader = ChampionLoader(project, self.store)
-        self.live = loader.load(loader.version())
+        self.live = loader.resume(loader.version())
         self.problems = monitoring.Problems()
         self.listed: dict[str, float] = {}  # when each article was last in an answer
         self._full_rows, self._full_until = 0, 0.0
@@ -120,6 +121,8 @@ class Service:
         except DiskFullError:
             self._full_rows, self._full_until = rows, time.monotonic() + FULL_SECONDS
             raise
+        if any(one.erased for one in batch):
+            delete_snapshot(self.project.snapshot)
         if rows >= self._full_rows:
             self._full_until = 0.0
         return position

@@ -24,20 +24,34 @@ class Changes(NamedTuple):
     steps: Iterable[Step]
 
 
+class Progress(NamedTuple):
+    head: int  # the model has taken in the store up to this number
+    logged: int  # and up to this one, its clicks and articles came with the last run's log
+    log_end: int  # the time of that log's last click
+    began: int  # when it was built from the bundle
+
+    @classmethod
+    def start(cls, model: Recommender, store: Store) -> "Progress":
+        identity, _, rest = model.store_version.partition(":")
+        is_in_log = identity == store.identity and rest.endswith(":all")
+        return cls(0, int(rest.partition(":")[0]) if is_in_log else 0, model.newest, now())
+
+
 class LiveModel:
     def __init__(
-        self, model: Recommender, version: str, store: Store, corrections: Mapping[str, str]
+        self,
+        model: Recommender,
+        version: str,
+        store: Store,
+        corrections: Mapping[str, str],
+        progress: Progress | None = None,
     ) -> None:
         self.model = model
         self.version = version
+        self.key = ""  # a digest of all that it was loaded from
+        self.progress = progress or Progress.start(model, store)
         self._store = store
         self._corrections = corrections
-        self._head = 0
-        self._log_end = model.newest
-        identity, _, rest = model.store_version.partition(":")
-        # The log of the last run holds the store's clicks and articles up to this number.
-        is_in_log = identity == store.identity and rest.endswith(":all")
-        self._logged = int(rest.partition(":")[0]) if is_in_log else 0
 
     def clock(self) -> int:
         """Now, unless the model has seen a later click."""
@@ -64,16 +78,18 @@ class LiveModel:
 
         The store names an erased reader by a digest. The likely ids are tried first.
         """
+        head, logged = self.progress[:2]
         edits, erased = list[ArticleChange | Withdrawal](), list[str]()
-        if position.edited > self._head:
-            store, span = self._store, (self._head, position.head)
-            changes = store.article_changes(max(self._head, self._logged), position.head)
+        if position.edited > head:
+            store, span = self._store, (head, position.head)
+            changes = store.article_changes(max(head, logged), position.head)
             edits = sorted([*changes, *store.withdrawals(*span)], key=lambda edit: edit.number)
             erased = store.identify(store.erasures(*span), chain(likely_erased, self._reader_ids()))
-        return Changes(position.head, erased, self._steps(edits, self._head, position.head))
+        return Changes(position.head, erased, self._steps(edits, head, position.head))
 
     def apply(self, changes: Changes) -> None:
-        self._head = changes.head  # first: one change that fails must not hold up all later ones
+        # First: one change that fails must not hold up all later ones.
+        self.progress = self.progress._replace(head=changes.head)
         if changes.erased:
             self.model.forget(changes.erased)
         for step in changes.steps:
@@ -91,8 +107,8 @@ class LiveModel:
     def _steps(
         self, edits: Sequence[ArticleChange | Withdrawal], after: int, upto: int
     ) -> Iterator[Step]:
-        yield from self._store.clicks(after, min(self._logged, upto), waiting=True)
-        after = max(after, self._logged)
+        yield from self._store.clicks(after, min(self.progress.logged, upto), waiting=True)
+        after = max(after, self.progress.logged)
         for edit in edits:
             yield from self._store.clicks(after, edit.number - 1)
             yield edit
@@ -100,7 +116,7 @@ class LiveModel:
         yield from self._store.clicks(after, upto)
 
     def _latest_credible(self) -> int:
-        return max(now(), self._log_end) + CLOCK_SKEW
+        return max(now(), self.progress.log_end) + CLOCK_SKEW
 
     def _reader_ids(self) -> Iterator[str]:
         """Listed only if someone looks that far."""

@@ -65,7 +65,7 @@ class Stream:
             answers = [consumer.replay(batch) for consumer in consumers]
             if batch.new_day and batch.new_day.retired.any():
                 retired = True
-                self._replace_reads(consumers)
+                self.replace_reads(consumers)
             if count := len(batch.asked):
                 yield questions[asked : asked + count], answers
                 asked += count
@@ -94,7 +94,7 @@ class Stream:
             for reader in known:
                 self.histories.erase(reader)
             self.readers.release(known)
-            self._replace_reads(consumers)
+            self.replace_reads(consumers)
 
     def _batches(self, clicks: Log, asked: Array) -> Iterator[EventBatch]:
         time = clicks.time
@@ -136,7 +136,7 @@ class Stream:
         _count_reads(events.article, events.time, catalogue.reads, catalogue.last_click)
         return EventBatch(events, catalogue, self.context, new_day)
 
-    def _replace_reads(self, consumers: Sequence[Consumer]) -> None:
+    def replace_reads(self, consumers: Sequence[Consumer]) -> None:
         if holders := [consumer for consumer in consumers if consumer.holds_readers]:
             batch = replace(self.restoring(self.histories.log()), replacing=True)
             for consumer in holders:
