@@ -10,7 +10,7 @@ from citydesk.experts.trending import Trending
 from citydesk.serving.messages import ClickRow
 from citydesk.serving.normalise import stored_clicks
 from citydesk.store.live_model import LiveModel
-from citydesk.store.store import Store, Writes
+from citydesk.store.store import Store, StoredClick, Writes
 
 PAGE = "paper.example/local-news/fire-at-the-mill"
 
@@ -72,3 +72,24 @@ def test_only_a_referrer_s_site_is_stored(store):
     row = ClickRow(reader_id="ann", article_id="a", referrer="https://search.example/?q=ann")
     (click,) = stored_clicks([row], following(store), None)
     assert click.context == {"referrer": "search.example"}
+
+
+def test_a_correction_by_url_finds_a_trained_story_and_a_posted_one(store):
+    moved = {"article_id": "posted", "url": "https://paper.example/news/mill-fire-is-out"}
+    store.write(Writes(articles=[moved | {"url": f"https://{PAGE}", "locality": "nonlocal"}]))
+    store.write(Writes(articles=[moved]))
+    trained = {"article_id": ["trained"], "url": "https://paper.example/news/choir-sings"}
+    corrections = {f"{PAGE}/?utm_source=x": "local", "paper.example/News/choir-sings": "local"}
+    localities = column(following(store, trained, corrections), "locality")
+    assert localities == {"trained": "local", "posted": "local"}
+
+
+def test_what_the_last_run_took_from_the_store_is_not_played_again(store):
+    early = StoredClick("ann", PAGE, 5, {}, waiting=True)
+    logged = store.write(Writes([early], [{"article_id": "deleted", "published_at": 1}]))
+    store.write(Writes(articles=[{"article_id": "new", "url": PAGE, "published_at": 1}]))
+    model = untrained(Trending(60))
+    model.store_version = f"{store.identity}:{logged.head}:all"
+    LiveModel(model, "1", store, {}).catch_up()
+    assert model.recommend()["article_id"].tolist() == ["new"]
+    assert model.recommend("ann").empty

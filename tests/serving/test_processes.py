@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 
 import httpx
 import pandas as pd
+import psutil
 import pytest
 from projects import citydesk
 from serving.newsroom import eventually, new_name, registry_of, served_copy
@@ -194,5 +195,24 @@ def test_a_run_trains_on_what_was_posted_and_the_service_takes_its_model(trained
         citydesk("models", "rollback", cwd=project.root)
         eventually(lambda: site.answer()["model_version"] == old)
         assert removals.hold(site)
+    finally:
+        server.kill()
+
+
+@pytest.mark.slow
+def test_every_worker_reports_a_failing_feed_and_a_full_disk(trained_project, tmp_path, web_site):
+    feed = f"{web_site.address}/no-such-feed"
+    server = Server(served_copy(trained_project, tmp_path / "project", feed=feed), workers=2)
+    try:
+        server.start()
+        site = server.site
+        site.headers["Connection"] = "close"  # so that each call may reach either worker
+        for worker in psutil.Process(server.process.pid).children():
+            worker.rlimit(psutil.RLIMIT_FSIZE, (1_000_000, 1_000_000))
+        large = [{"article_id": str(n), "body": "x" * 100_000} for n in range(30)]
+        assert site.post("/v1/articles", json=large).status_code == 503
+        eventually(lambda: site.problems() == {"feed", "disk"})
+        assert site.offers(site.publish())
+        assert all(site.problems() == {"feed", "disk"} for _ in range(40))
     finally:
         server.kill()

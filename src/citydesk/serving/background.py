@@ -52,6 +52,9 @@ class PeriodicTasks:
         if self._settings.feed:
             yield self._repeat("feed", self._settings.feed_seconds, self._poll_feed)
 
+    def close(self) -> None:
+        self._leader_lock.release()
+
     async def _repeat(self, part: str, seconds: float, job: Callable[[], Awaitable[None]]) -> None:
         while True:
             if self._is_leader():
@@ -107,11 +110,10 @@ class PeriodicTasks:
     async def _expire(self) -> None:
         store, keep, present = self._service.store, int(self._settings.keep_days * DAY), now()
         believed = await asyncio.to_thread(expiry.expire_by_age, store, keep, present)
-        spared = believed < present and await asyncio.to_thread(
-            expiry.has_older, store, present - keep
-        )
-        self._service.problems.mark("clock", spared or believed > present)
-        while overdue := await asyncio.to_thread(expiry.overdue, store, min(believed, present)):
+        is_held = believed < present
+        spared = is_held and await asyncio.to_thread(expiry.has_older, store, present - keep)
+        self._service.problems.mark("clock", spared)
+        while overdue := await asyncio.to_thread(expiry.overdue, store, believed):
             code = self._service.live.model.catalogue.code
             arrived = {number for number, name in overdue if code(name) >= 0}
             never_came = [number for number, _ in overdue if number not in arrived]

@@ -88,6 +88,7 @@ def application(project: Project) -> FastAPI:
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)
+        periodic.close()
         service.store.close()
 
     return create_app(lifespan, find_token(project.token))

@@ -49,9 +49,9 @@ def write_articles(db: sa.Connection, rows: Sequence[StoredArticle], number: int
 def read_articles(db: sa.Connection) -> list[StoredArticle]:
     """In order of their last change, each with its earlier `addresses`, a line each."""
     urls = defaultdict[str, dict[str, None]](dict)
-    history = sa.select(changes.c.article_id, changes.c.article["url"].as_string())
-    for name, url in db.execute(history.order_by(changes.c.number)):
-        if url:
+    history = sa.select(changes.c.article_id, changes.c.article)
+    for name, article in db.execute(history.order_by(changes.c.number)):
+        if url := article.get("url"):
             urls[name][url] = None
     query = sa.select(*articles.c[tuple(COLUMNS)]).order_by(articles.c.number, "article_id")
     return [

@@ -12,16 +12,16 @@ from citydesk.store.schema import clicks, state
 from citydesk.store.store import Store, advance
 
 # A wrong clock and a long pause look alike, and only one of them may delete anything.
-LONGEST_STEP, DOUBT = DAY, 7 * DAY
+LONGEST_STEP, DOUBT = 2 * DAY, 7 * DAY
 STEP = 2_000  # rows at a time, so that writers get through
 
 
 def believed_time(store: Store, now: int) -> int:
-    """Now, unless the clock has jumped within the last week: then the time before the jump."""
+    """Now, unless the clock has jumped ahead within the last week: then the time before the jump."""
     with store.transaction() as db:
         clock, doubted = db.execute(sa.select(state.c.clock, state.c.doubted)).one()
         lasted = -1 if doubted is None else now - doubted
-        if clock is None or abs(now - clock) <= LONGEST_STEP or 0 <= lasted - DOUBT <= LONGEST_STEP:
+        if clock is None or now - clock <= LONGEST_STEP or 0 <= lasted - DOUBT <= LONGEST_STEP:
             db.execute(state.update().values(clock=now, doubted=None))
             return now
         if not 0 <= lasted < DOUBT:
@@ -32,7 +32,7 @@ def believed_time(store: Store, now: int) -> int:
 def expire_by_age(store: Store, keep: int, now: int) -> int:
     """Delete the clicks that have been kept this long. Gives the believed time."""
     believed = believed_time(store, now)
-    expire(store, min(believed, now) - keep, max(believed, now))
+    expire(store, believed - keep, now)
     return believed
 
 

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from citydesk.data.article_index import ArticleIndex
 from citydesk.data.tables import CLOCK_SKEW, now
+from citydesk.data.urls import is_url
 from citydesk.errors import CitydeskError
 from citydesk.labels.files import LabelFiles
 from citydesk.project.folder import Project
@@ -52,6 +54,10 @@ class LiveModel:
         self.progress = progress or Progress.start(model, store)
         self._store = store
         self._corrections = corrections
+        urls = list(filter(is_url, corrections))
+        self._corrected_urls = ArticleIndex(urls, urls)
+        if progress is None:
+            self._correct_known()
 
     def clock(self) -> int:
         """Now, unless the model has seen a later click."""
@@ -135,12 +141,22 @@ class LiveModel:
                 table["published_at"] = np.array(table["published_at"], "datetime64[us]")
             self.model.intake.add_articles(table)
 
+    def _correct_known(self) -> None:
+        """Editors may have corrected more since the last run."""
+        catalogue = self.model.catalogue
+        found = {catalogue.code(name): locality for name, locality in self._corrections.items()}
+        known = {catalogue.ids.names[code]: found[code] for code in found if code >= 0}
+        catalogue.update({"article_id": list(known), "locality": list(known.values())})
+
     def _locality(self, stored: StoredArticle) -> str | None:
         """As in training: a correction, then what was posted, the model's own, and a guess."""
         name, catalogue = stored["article_id"], self.model.catalogue
         has_one = (code := catalogue.ids.get(name)) >= 0 and catalogue.locality[code]
         guess = None if has_one else stored.get("label")
-        return self._corrections.get(name) or stored.get("locality") or guess or None
+        urls = [stored.get("url") or "", *(catalogue.urls(code).splitlines() if code >= 0 else ())]
+        names = name, *filter(None, map(self._corrected_urls.find, urls))
+        correction = next(filter(None, map(self._corrections.get, names)), None)
+        return correction or stored.get("locality") or guess or None
 
     def _observe(self, clicks: list[StoredClick]) -> None:
         latest = self._latest_credible()  # a later click came from a wrong clock

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from citydesk.data.tables import factorize_text, timestamps
+from citydesk.data.tables import CLOCK_SKEW, factorize_text, microseconds, now, timestamps
 from citydesk.data.urls import is_placeholder, is_url
 from citydesk.errors import CitydeskError
 from citydesk.ingest.stories import index_of
@@ -63,9 +63,11 @@ def with_stored_clicks(
             is_new = adds_ids and not (is_url(name) or is_placeholder(name))
             return name if is_new else index.find(name)
 
+        # A later click came from a wrong clock.
+        latest = max(now(), microseconds(kept["time"].tail(1)).max(initial=0)) + CLOCK_SKEW
         pages, unknown = [], 0
         for page in store.clicks(0, int(upto)):
-            known = [click for click in page if find(click.article_id)]
+            known = [click for click in page if click.time <= latest and find(click.article_id)]
             unknown += len(page) - len(known)
             if known:
                 pages.append(_table(known, find, context))

@@ -82,7 +82,7 @@ def _between(table: sa.Table, *columns: str) -> sa.Select[Any]:
     )
 
 
-_POSITION = sa.select(state.c.head, state.c.edited, state.c.clock)
+_POSITION = sa.select(state.c.head, state.c.edited)
 _ADVANCE = state.update().values(head=state.c.head + sa.bindparam("count"))
 _CLICKS = _between(clicks, "number", *StoredClick._fields).limit(PAGE)
 _NUMBERS = _between(clicks, "number")
@@ -91,11 +91,10 @@ _WITHDRAWALS = _between(withdrawals, *Withdrawal._fields)
 _ERASURES = _between(erasures, "digest")
 
 
-def advance(db: sa.Connection, count: int) -> tuple[int, int, int | None]:
-    """Take the next numbers, and with them the lock that every write holds. Gives the state."""
+def advance(db: sa.Connection, count: int) -> Position:
+    """Take the next numbers, and with them the lock that every write holds."""
     db.execute(_ADVANCE, {"count": count})
-    head, edited, clock = db.execute(_POSITION).one()
-    return head, edited, clock
+    return Position(*db.execute(_POSITION).one())
 
 
 class Store:
@@ -115,17 +114,16 @@ class Store:
 
     def position(self) -> Position:
         with self.transaction() as db:
-            return Position(*db.execute(_POSITION).one()[:2])
+            return Position(*db.execute(_POSITION).one())
 
     def write(self, *batch: Writes) -> Position:
         """All or nothing, and on disk when it returns."""
         # Each click gets a number of its own, and then the edits of each write share one.
         new, edits = [c for w in batch for c in w.clicks], [w for w in batch if w.has_edits]
         with self.transaction() as db:
-            head, edited, clock = advance(db, len(new) + len(edits))
+            head, edited = advance(db, len(new) + len(edits))
             last_click = head - len(edits)
-            # A clock that is behind must not make them old.
-            outcomes = iter(self._add_clicks(db, new, last_click, edited, max(now(), clock or 0)))
+            outcomes = iter(self._add_clicks(db, new, last_click, edited))
             for writes in batch:
                 writes.outcomes.update(islice(outcomes, len(writes.clicks)))
             for number, writes in enumerate(edits, start=last_click + 1):
@@ -206,11 +204,12 @@ class Store:
             return db.execute(query, {"after": after, "upto": upto}).all()
 
     def _add_clicks(
-        self, db: sa.Connection, new: Sequence[StoredClick], last: int, edited: int, received: int
+        self, db: sa.Connection, new: Sequence[StoredClick], last: int, edited: int
     ) -> list[Outcome]:
         if edited > self._erased_upto:
             self._erased.update(db.scalars(_ERASURES, {"after": self._erased_upto, "upto": edited}))
             self._erased_upto = edited
+        received = now()
         numbered = list(enumerate(new, start=last - len(new) + 1))
         rows = [
             {**click._asdict(), "number": number, "received": received}
