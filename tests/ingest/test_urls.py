@@ -60,7 +60,7 @@ def test_the_index_finds_ids_urls_paths_and_shortlinks():
     names = ["7", "http://www.x.no/a/fire?ref=1", "/a/fire", "x.no/?p=7", "x.no/a/flood"]
     assert [index.find(name) for name in names] == ["7", "7", "7", "7", "8"]
     assert index.find("https://y.no/a/fire") is None
-    assert [index.resolve(name) for name in ("007", "https://x.no/a/1/")] == ["007", "x.no/a/1"]
+    assert [index.find(name) for name in ("007", "https://x.no/a/1/")] == [None, None]
 
 
 @pytest.mark.parametrize(

@@ -201,7 +201,7 @@ def test_a_run_trains_on_what_was_posted_and_the_service_takes_its_model(trained
 
 @pytest.mark.slow
 def test_every_worker_reports_a_failing_feed_and_a_full_disk(trained_project, tmp_path, web_site):
-    feed = f"{web_site.address}/no-such-feed"
+    feed = f"{web_site.url}/no-such-feed"
     server = Server(served_copy(trained_project, tmp_path / "project", feed=feed), workers=2)
     try:
         server.start()

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from citydesk.data import slugs
-from citydesk.data.urls import Address, canonical_url, is_url, parse_url, plain_id, wordpress_id
+from citydesk.data.urls import Address, canonical_url, is_url, parse_url, wordpress_id
 
 _KEPT = 8  # claims on one address, or addresses under one key: enough to see that it is ambiguous
 
@@ -63,10 +63,6 @@ class ArticleIndex:
             or self._find_renamed(address)
             or self._find_shortlink(address)
         )
-
-    def resolve(self, name: str) -> str:
-        """The id of a known article, or else the id that a new one gets."""
-        return self.find(name) or plain_id(name)
 
     def identify(self, article_id: str, url: str) -> str:
         """The id that a source's row goes under. Either may be empty. Add it before the next."""

@@ -17,7 +17,7 @@ STEP = 2_000  # rows at a time, so that writers get through
 
 
 def believed_time(store: Store, now: int) -> int:
-    """Now, unless the clock has jumped ahead within the last week: then the time before the jump."""
+    """Now, unless the clock jumped ahead within the last week: then the time before that."""
     with store.transaction() as db:
         clock, doubted = db.execute(sa.select(state.c.clock, state.c.doubted)).one()
         lasted = -1 if doubted is None else now - doubted
