@@ -33,6 +33,7 @@ class BoundedProtocol(HttpToolsProtocol):
     """When room runs out, those who keep the service waiting make way for those who do not."""
 
     connections: set[Any]
+    _seconds_left: float
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -93,7 +94,7 @@ class BoundedProtocol(HttpToolsProtocol):
         self._refuse(400, msg)
 
     def _wait(self, seconds: float, receiving: bool) -> None:
-        self._seconds_left: float = seconds
+        self._seconds_left = seconds
         self._since, self._receiving = time.monotonic(), receiving
         self._in_body = False
 
