@@ -25,12 +25,14 @@ def note_changes_to_open_files(event, arguments):
         return
     named = arguments[:2] if event == "os.rename" else arguments[:1]
     paths = [Path(os.fsdecode(name)).absolute() for name in named]
+    log_file = Path(os.environ["NETWORK_LOG"]).with_name("open-files.txt")
     for descriptor in DESCRIPTORS.iterdir():
         with suppress(OSError):
             file = descriptor.readlink()
-            # A lock is taken in another way on Windows.
-            if file.suffix != ".lock" and file.is_file() and any(map(file.is_relative_to, paths)):
-                with Path(os.environ["NETWORK_LOG"]).with_name("open-files.txt").open("a") as log:
+            # Libraries make their locks and temporary files in another way on Windows.
+            ours = file.is_relative_to(log_file.parent) and file.suffix != ".lock"
+            if ours and file.is_file() and any(map(file.is_relative_to, paths)):
+                with log_file.open("a") as log:
                     print(event, file, file=log)
 
 
