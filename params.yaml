@@ -133,8 +133,9 @@ serving:  # The HTTP service
   keep_days: 90.0  # Days after its arrival that the store deletes a click
   train_on_store: true  # Train on the store's clicks and articles as well as on the files
   champion_seconds: 5.0  # Seconds between two looks at the registry for a new champion
-  feed: null  # An RSS or Atom feed, or a WordPress address, to poll for new articles
+  feed: null  # A feed or a WordPress address to poll. Empty: data.articles, if an address
   feed_seconds: 60.0  # Seconds between two polls of the feed
+  hosts: []  # Hosts of the stories' pages, like example.com, if the feed is not there
 
 compute:  # Where the work is done
   device: auto  # auto trains on a GPU where there is one. Or cpu, or cuda

@@ -100,7 +100,8 @@ def test_a_click_waits_for_a_stated_time_within_a_stated_bound(paper, monkeypatc
     assert len(paper.waiting) == 8
     paper.forget("reader-19")
     paper.observe(crowd("1", minute=2 * 1440))
-    assert paper.waiting.pages() == {"paper.example/news/fire-at-the-mill": 7}
+    ((page, readers),) = paper.waiting.pages().items()
+    assert (page, len(set(readers))) == ("paper.example/news/fire-at-the-mill", 7)
     paper.observe(crowd("2", minute=2 * 1440 + 2))
     assert len(paper.waiting) == 0
 

@@ -39,6 +39,7 @@ EXPECTED = {
     "image": "https://x.no/ferry.jpg",
     "paywalled": True,
     "noindex": False,
+    "is_locked": False,
 }
 STORY = {
     "@type": ["Thing", "ReportageNewsArticle"],

@@ -1,9 +1,13 @@
 import os
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
+from serving.newsroom import served_copy
+from serving.polled import polled_service
 from serving.postgres import Postgres, find_programs
 
+from citydesk.ingest import web
+from citydesk.serving.polling import tasks
 from citydesk.store.store import Store
 
 os.environ.pop("CITYDESK_TOKEN", None)  # the tests use the token that the service generates
@@ -30,3 +34,17 @@ def location(request, tmp_path):
 def store(location):
     with closing(Store(location)) as store:
         yield store
+
+
+@pytest.fixture
+def serve(trained_project, tmp_path, monkeypatch):
+    """Starts a service with these settings, for which every page of its site is always due."""
+    monkeypatch.setattr(tasks, "MIN_PAUSE", 0)
+    monkeypatch.setattr(web, "RETRY_DELAYS", ())
+    with ExitStack() as stack:
+
+        def serve(**serving):
+            project = served_copy(trained_project, tmp_path / "news", feed_seconds=1e-6, **serving)
+            return stack.enter_context(polled_service(project))
+
+        yield serve

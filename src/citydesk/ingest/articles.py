@@ -1,5 +1,6 @@
 """Articles from a table, a feed or a WordPress site, as one frame."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -17,9 +18,11 @@ from citydesk.ingest.links import has_other_scheme
 from citydesk.ingest.paths import find_files, is_address
 from citydesk.ingest.settings import SourceSettings
 from citydesk.ingest.summary import ArticleSummary
+from citydesk.ingest.wordpress import WordPressApi
 
 _DEFAULTS = SourceSettings()
 _HERE = Path()
+_Posts = Callable[[WordPressApi], pd.DataFrame]
 
 
 class ArticleList(NamedTuple):
@@ -47,26 +50,33 @@ def read_articles(
 
 
 def poll_articles(
-    source: str, root: Path | None = None, settings: SourceSettings = _DEFAULTS
+    source: str,
+    root: Path | None = None,
+    settings: SourceSettings = _DEFAULTS,
+    since: int | None = None,
 ) -> pd.DataFrame:
-    """The newest articles, in only the columns that the source fills.
+    """The newest articles with their status, in only the columns that the source fills.
 
+    From WordPress, these include all that changed after the time `since`.
     With a project's `root`, a feed's articles are also kept for the next training.
     """
-    found = load_articles(source, settings, root or _HERE, newest_only=True)
+    found = load_articles(source, settings, root or _HERE, lambda site: site.latest_posts(since))
     if root and found.archive:
         feeds.update_archive(found.published, found.archive)
-    articles = found.published
+    by_status = {"published": found.published, "unpublished": found.unpublished}
+    articles = pd.concat(
+        [rows.assign(status=status) for status, rows in by_status.items()], ignore_index=True
+    )
     filled = (articles.notna() & (articles.astype("str") != "")).any()
     return articles.loc[:, filled | articles.columns.isin(["article_id", "url"])]
 
 
 def load_articles(
-    source: str, settings: SourceSettings, root: Path, newest_only: bool = False
+    source: str, settings: SourceSettings, root: Path, posts: _Posts = WordPressApi.all_posts
 ) -> ArticleList:
     summary = ArticleSummary()
     if is_address(source):
-        parts = [_read_address(source, settings, summary, newest_only)]
+        parts = [_read_address(source, settings, summary, posts)]
     else:
         parts = _read_files(find_files(source, root), settings, summary)
     rows = pd.concat(parts, ignore_index=True)
@@ -104,7 +114,7 @@ def _read_file(path: Path, settings: SourceSettings, summary: ArticleSummary) ->
 
 
 def _read_address(
-    address: str, settings: SourceSettings, summary: ArticleSummary, newest_only: bool
+    address: str, settings: SourceSettings, summary: ArticleSummary, posts: _Posts
 ) -> pd.DataFrame:
     with web.connect() as client:
         if not wordpress.is_api(address):
@@ -115,8 +125,7 @@ def _read_address(
                 return feeds.parse_feed(content, name, settings, summary, base, charset)
             address = api
         summary.add_file("WordPress", {})
-        site = wordpress.WordPressApi(client, address, summary)
-        rows = site.latest_posts() if newest_only else site.all_posts()
+        rows = posts(WordPressApi(client, address, summary))
     return _parse_dates(rows, Path("the site"), settings, summary)
 
 

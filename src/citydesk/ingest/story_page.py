@@ -34,6 +34,7 @@ class StoryPage:
     image: str
     paywalled: bool | None
     noindex: bool
+    is_locked: bool  # it shows WordPress's form for a post's password
 
 
 def parse_page(content: bytes, response: httpx.Response) -> StoryPage:
@@ -64,6 +65,7 @@ def parse_page(content: bytes, response: httpx.Response) -> StoryPage:
         image=_first_url(images, address),
         paywalled=None if is_free is None else not is_free,
         noindex=any(_NOINDEX.search(_PREVIEW_RULE.sub("", rule)) for rule in robots),
+        is_locked=any("post-password-form" in form.get("class", "") for form in tree.iter("form")),
     )
 
 

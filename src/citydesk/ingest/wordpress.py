@@ -2,25 +2,27 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import count
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, count
+from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
 import httpx
 import pandas as pd
 from tqdm import tqdm
 
-from citydesk.data.tables import web_address
+from citydesk.data.tables import is_unpublished, timestamp, web_address
 from citydesk.errors import CitydeskError
 from citydesk.ingest.html_tree import linked, parse_html
 from citydesk.ingest.markup import plain_text
 from citydesk.ingest.summary import ArticleSummary
-from citydesk.ingest.web import StatusError, fetch, host_of, redact_url
+from citydesk.ingest.web import StatusError, connect, fetch, host_of, redact_url
 from citydesk.ingest.wordpress_categories import Category, category_columns
 
 MAX_PAGES = 2_000
 PAGE_SIZE = 100  # the most that WordPress gives
+POLL_SIZE = 20
+MODIFIED = "modified_gmt"
 API_RELATION = "https://api.w.org/"  # every page of a site links to its API under this name
 
 _ROUTE = re.compile(r"(/wp-json|[?&]rest_route=)(?:/wp/v2(?:/([\w-]+))?)?/?(?=$|[?&])")
@@ -29,11 +31,18 @@ _WHOLE_POSTS = {
     "_links,_embedded",  # WordPress embeds only what it also links to
     "_embed": "wp:featuredmedia",
 }
+_STATE = "id,link,status,excerpt,content.protected"
+_FILTER = re.compile(r"(?:modified_)?(?:after|before)|categories|tags|author|search|sticky|offset")
 # In order of id, a post that is published meanwhile moves no other to another page.
 _BY_ID = {"orderby": "id", "order": "asc"}
 
 JsonObject = dict[str, Any]
 Parameters = Mapping[str, str | int]
+
+
+class PostState(NamedTuple):
+    is_published: bool
+    url: str  # empty if WordPress does not show the post
 
 
 def is_api(address: str) -> bool:
@@ -52,6 +61,18 @@ def linked_api(content: bytes, response: httpx.Response) -> str | None:
     return next((api for api in tagged if host_of(api) == host_of(page)), None)
 
 
+def find_api(address: str) -> str | None:
+    if is_api(address):
+        return address
+    with connect() as client:
+        return linked_api(*fetch(client, address))
+
+
+def post_states(api: str, ids: Sequence[str], published: Sequence[str]) -> dict[str, PostState]:
+    with connect() as client:
+        return WordPressApi(client, api, ArticleSummary()).states(ids, published)
+
+
 class WordPressApi:
     def __init__(self, client: httpx.Client, address: str, summary: ArticleSummary) -> None:
         self._client, self._summary = client, summary
@@ -65,13 +86,53 @@ class WordPressApi:
     def all_posts(self) -> pd.DataFrame:
         return self._table(self._pages(self._posts_url, _WHOLE_POSTS | _BY_ID))
 
-    def latest_posts(self) -> pd.DataFrame:
-        order: Parameters = {"orderby": "modified", "per_page": PAGE_SIZE}
-        return self._table(self._page(self._posts_url, {**_WHOLE_POSTS, **order})[0])
+    def latest_posts(self, since: int | None = None) -> pd.DataFrame:
+        """The last to be modified, and when. With `since`, all that changed after that time."""
+        if since is None:
+            return self._table(self._first_page("modified", PAGE_SIZE), [MODIFIED])
+        # A scheduled post goes live without being modified, so the newest by date are read too.
+        changed = chain(
+            self._after(since, "modified", "modified_after"), self._after(since, "date", "after")
+        )
+        return self._table(changed, [MODIFIED]).drop_duplicates("article_id", keep="last")
 
-    def _table(self, posts: Iterable[JsonObject]) -> pd.DataFrame:
+    def states(self, ids: Sequence[str], published: Sequence[str]) -> dict[str, PostState]:
+        """A site in trouble may find nothing, so it is also asked for `published` posts.
+
+        The posts that it gave no credible answer for are left out.
+        """
+        url = httpx.URL(self._posts_url)
+        unfiltered = [(k, v) for k, v in url.params.multi_items() if not _FILTER.match(k)]
+        states, size = dict[str, PostState](), PAGE_SIZE - len(published)
+        for start in range(0, len(ids), size):
+            asked = dict.fromkeys([*ids[start : start + size], *published], PostState(False, ""))
+            params = {"include": ",".join(asked), "_fields": _STATE, **_BY_ID}
+            found: dict[str, PostState] = {}
+            for post in self._pages(str(url.copy_with(params=unfiltered)), params):
+                if (name := str(post["id"])) not in asked or name in found:
+                    return {}  # a cache that ignores the question
+                found[name] = PostState(not is_unpublished(_status(post)), post.get("link", ""))
+            if found:
+                states |= asked | found
+        return states
+
+    def _first_page(self, order: str, size: int) -> list[JsonObject]:
+        return self._page(self._posts_url, {**_WHOLE_POSTS, "orderby": order, "per_page": size})[0]
+
+    def _after(self, since: int, order: str, parameter: str) -> Iterator[JsonObject]:
+        yield from (posts := self._first_page(order, POLL_SIZE))
+        moment = f"{timestamp(since):%Y-%m-%dT%H:%M:%S}"
+        if len(posts) >= POLL_SIZE and (posts[-1].get(f"{order}_gmt") or "") > moment:
+            # Posts of one second come in no fixed order, so paging by time could skip some.
+            yield from self._pages(
+                self._posts_url, _WHOLE_POSTS | _BY_ID | {parameter: f"{moment}Z"}
+            )
+
+    def _table(self, posts: Iterable[JsonObject], extra: Sequence[str] = ()) -> pd.DataFrame:
         try:
-            rows = [_article(post) for post in posts]
+            rows: list[JsonObject] = [
+                _article(post) | {name: post.get(name) for name in extra} for post in posts
+            ]
             categories = self._categories() if any(row["category"] for row in rows) else {}
             return pd.DataFrame([r | category_columns(r["category"], categories) for r in rows])
         except (KeyError, TypeError, AttributeError):
@@ -96,7 +157,9 @@ class WordPressApi:
 
     def _pages(self, url: str, params: Parameters) -> Iterator[JsonObject]:
         name, total = redact_url(url), 0
-        with tqdm(desc="Reading WordPress", unit=" pages", delay=2, leave=False) as bar:
+        with tqdm(
+            desc="Reading WordPress", unit=" pages", delay=2, leave=False, disable=None
+        ) as bar:
             for number in count(1):
                 paging = {"per_page": PAGE_SIZE, "page": number}
                 try:

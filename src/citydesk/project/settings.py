@@ -1,5 +1,6 @@
 """The sections of params.yaml that steer the platform, not the models."""
 
+import re
 from typing import Annotated, Self
 from urllib.parse import parse_qs, urlsplit
 
@@ -8,6 +9,7 @@ from pydantic import Field, field_validator, model_validator
 from citydesk.settings import Settings
 
 Choices = Annotated[list[bool | int | float | str], Field(min_length=1)]
+_HOST = re.compile(r"(?:https?://)?(?:[\w.-]+|\[[\da-f:]+\])(?::\d+)?/?")
 
 
 class ValidationSettings(Settings):
@@ -102,9 +104,25 @@ class ServingSettings(Settings):
         5, gt=0, description="Seconds between two looks at the registry for a new champion."
     )
     feed: str | None = Field(
-        None, description="An RSS or Atom feed, or a WordPress address, to poll for new articles."
+        None,
+        description="A feed or a WordPress address to poll. Empty: data.articles, if an address.",
     )
     feed_seconds: float = Field(60, gt=0, description="Seconds between two polls of the feed.")
+    hosts: list[str] = Field(
+        [], description="Hosts of the stories' pages, like example.com, if the feed is not there."
+    )
+
+    @property
+    def sites(self) -> list[str]:
+        return [_site(host) for host in self.hosts]
+
+    @field_validator("hosts")
+    @classmethod
+    def _are_hosts(cls, hosts: list[str]) -> list[str]:
+        for host in hosts:
+            if not _HOST.fullmatch(host):
+                raise ValueError(f"{host!r} is no host. Write example.com or http://localhost:8000")
+        return hosts
 
     @field_validator("store")
     @classmethod
@@ -113,3 +131,8 @@ class ServingSettings(Settings):
         if parts.password or "password" in parse_qs(parts.query):
             raise ValueError("params.yaml is committed and logged: put the password in PGPASSWORD")
         return url
+
+
+def _site(host: str) -> str:
+    is_loopback = host.startswith(("localhost", "127.", "[::1]"))
+    return host if "://" in host else f"{'http' if is_loopback else 'https'}://{host}"

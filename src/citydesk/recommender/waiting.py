@@ -37,9 +37,9 @@ class WaitingClicks:
     def reader_ids(self) -> list[str]:
         return [reader for reader, _ in self._clicks]
 
-    def pages(self) -> dict[str, int]:
-        """How many readers each address has had."""
-        return {name: len(readers) for name, readers in self._readers.items() if is_url(name)}
+    def pages(self) -> dict[str, list[str]]:
+        """The readers of each address, in order of the addresses' first clicks."""
+        return {name: list(readers) for name, readers in self._readers.items() if is_url(name)}
 
     def readers_of(self, name: str) -> int:
         return len(self._readers.get(name, ()))

@@ -1,21 +1,16 @@
 """What the service does in the background. None of it delays an answer, or can stop it."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from itertools import compress
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
 from filelock import FileLock, Timeout
-from pydantic import ValidationError
 
 from citydesk.data.tables import DAY, now
 from citydesk.editorial.editorial import unknown_pins_and_blocks
-from citydesk.ingest.articles import poll_articles
-from citydesk.serving import normalise
-from citydesk.serving.messages import MAX_ARTICLES, ArticleRow, RequestError
+from citydesk.serving.polling.tasks import SiteTasks
 from citydesk.serving.service import Service
 from citydesk.serving.snapshots import Snapshots
 from citydesk.store import expiry
@@ -24,8 +19,6 @@ from citydesk.store.store import Writes
 
 if TYPE_CHECKING:
     from citydesk.labels.labeller import Labeller
-
-log = logging.getLogger(__name__)
 
 POLLS_BEFORE_RETRY = 6  # of the registry, after a champion that did not load
 LABEL_BATCH = 50
@@ -39,7 +32,7 @@ class PeriodicTasks:
         self._leader_lock = FileLock(lock)
         self._labeller: tuple[int, Labeller] | None = None
         self._labelled: tuple[str, int] | None = None
-        self._polled: set[str] = set()
+        self._site = SiteTasks(service)
 
     def loops(self) -> Iterator[Coroutine[Any, Any, None]]:
         yield self._follow_champion()
@@ -49,8 +42,9 @@ class PeriodicTasks:
         yield self._repeat("snapshot", 1, Snapshots(self._service).keep_current)
         yield self._repeat("labels", 0.25, self._label)
         yield self._repeat("expiry", 60, self._expire)
-        if self._settings.feed:
-            yield self._repeat("feed", self._settings.feed_seconds, self._poll_feed)
+        if jobs := list(self._site.jobs()):
+            yield from (self._repeat(*job) for job in jobs)
+            yield self._share_listed()
 
     def close(self) -> None:
         self._leader_lock.release()
@@ -68,6 +62,11 @@ class PeriodicTasks:
             return self._leader_lock.is_locked or bool(self._leader_lock.acquire(blocking=False))
         except Timeout:
             return False
+
+    async def _share_listed(self) -> None:
+        while not self._is_leader():
+            await self._site.listed.share()
+            await asyncio.sleep(self._settings.feed_seconds / 4)
 
     async def _follow_champion(self) -> None:
         service, seconds = self._service, self._settings.champion_seconds
@@ -145,28 +144,3 @@ class PeriodicTasks:
             self._labeller = written, Labeller.load(chain)
         labelled = self._labeller[1].label(article_table(articles).drop(columns="label"))
         return dict(zip(labelled["article_id"], labelled["locality"], strict=True))
-
-    async def _poll_feed(self) -> None:
-        rows = await asyncio.to_thread(self._feed_rows)
-        changed = [row for text, row in rows.items() if text not in self._polled]
-        for start in range(0, len(changed), MAX_ARTICLES):
-            live, batch = self._service.live, changed[start : start + MAX_ARTICLES]
-            for row in batch:  # a feed's id may not be the one that the article was trained under
-                row.article_id = live.model.catalogue.index.find(row.url or "") or row.article_id
-            await self._service.write(
-                Writes(articles=normalise.stored_articles(batch, live, "feed"))
-            )
-        self._polled = set(rows)
-
-    def _feed_rows(self) -> dict[str, ArticleRow]:
-        feed = self._settings.feed or ""
-        table = poll_articles(feed, self._project.workspace, self._project.params.data)
-        rows = []
-        for entry in table.filter(ArticleRow.model_fields).to_dict("records"):
-            given = {key: value for key, value in entry.items() if pd.notna(value) and value != ""}
-            try:
-                rows.append(ArticleRow.model_validate(given))
-            except ValidationError as error:
-                problem = RequestError.invalid(error.errors()[0]).detail
-                log.warning("Skipped %.200r: %s", given.get("url"), problem)
-        return {row.model_dump_json(): row for row in rows}

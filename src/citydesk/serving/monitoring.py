@@ -50,6 +50,8 @@ CONSEQUENCES = {
     "editorial": "editorial.yaml is missing, empty or broken. The previous rules stay in force.",
     "editorial_copy": "The rules are in force, but their copy for a restart cannot be saved.",
     "feed": "The article feed cannot be read.",
+    "pages": "Stories' pages cannot be checked, so a deleted story may stay in the lists.",
+    "clicked": "Stories that no source lists cannot be added from their pages.",
     "labels": "New articles cannot be labelled, and are served without a locality.",
     "snapshot": "The snapshot cannot be saved, so the next start will be slow.",
     "erasure": "An erased reader's rows cannot be removed from the store's write-ahead log.",

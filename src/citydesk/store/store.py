@@ -159,6 +159,16 @@ class Store:
         with self.transaction() as db:
             return read_articles(db)
 
+    def sources(self, ids: Sequence[str]) -> dict[str, str]:
+        """Who last changed each of these articles, of those that were stored."""
+        query = sa.select(articles.c.article_id, articles.c.source)
+        with self.transaction() as db:
+            return {
+                name: source
+                for some in schema.in_chunks(ids)
+                for name, source in db.execute(query.where(articles.c.article_id.in_(some)))
+            }
+
     def last_publication(self, until: int) -> int:
         published = articles.c.published_at
         with self.transaction() as db:

@@ -1,0 +1,1 @@
+"""All that the service asks of the newsroom's own site."""
