@@ -73,7 +73,7 @@ def main(project, size):
     print(f"{'Median CPU time in ms':24}{'no rules':>10}{'rules':>10}")
     for name, options in requests.items():
         times = []
-        for model.editorial in (None, rules):  # noqa: B020
+        for model.editorial in (None, rules):
             times.append(median_ms(model, readers, options))
         print(f"{name:24}{times[0]:10.2f}{times[1]:10.2f}")
 

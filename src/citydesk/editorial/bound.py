@@ -10,7 +10,7 @@ import numpy as np
 
 from citydesk.data.arrays import Array
 from citydesk.data.catalogue import Catalogue
-from citydesk.data.tables import HOUR, SECOND, category_key
+from citydesk.data.tables import HOUR, NEVER, SECOND, category_key
 from citydesk.editorial.rules import ANY_CATEGORY, EditorialRules
 
 
@@ -18,7 +18,7 @@ class BoundRules:
     def __init__(self, rules: EditorialRules, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
         self.blocked: Array = np.zeros(0, bool)
-        self.lifetimes = self.caps = np.zeros(0)
+        self.caps = self._lifetimes = self._expires = self._undated = np.zeros(0)
         self._rules = rules
         self._revision = -1
         self._patterns = [_url_pattern(pattern) for pattern in rules.block.urls]
@@ -33,17 +33,32 @@ class BoundRules:
                 places.setdefault(article, place)
         return places
 
+    def passes(self, articles: Array | slice, at: int) -> Array:
+        """Which of these articles, or of all, are neither blocked nor too old."""
+        if isinstance(articles, slice):
+            passed = self._expires >= at
+            passed[self._undated] = self.passes(self._undated, at)  # a click may have dated them
+            return passed
+        return self._expiry(articles) >= at
+
+    def _expiry(self, articles: Array | slice) -> Array:
+        catalogue = self.catalogue
+        ends = catalogue.appeared(articles) + self._lifetimes[catalogue.category[articles]]
+        return np.where(self.blocked[articles], -np.inf, ends)
+
     def refreshed(self) -> "BoundRules":
         catalogue, rules = self.catalogue, self._rules
         if catalogue.revision == self._revision:
             return self
         self._match_urls()
-        self.lifetimes = self._by_category(rules.max_age_hours) * HOUR
+        self._lifetimes = self._by_category(rules.max_age_hours) * HOUR
         self.caps = self._by_category(rules.max_per_category)
         banned = {category_key(name) for name in rules.block.categories}
         by_category = np.array([name in banned for name in self._categories()])
         self.blocked = self._blocked_urls | by_category[catalogue.category]
         self.blocked[[a for a in map(catalogue.code, rules.block.articles) if a >= 0]] = True
+        self._expires = self._expiry(slice(None))
+        self._undated = np.flatnonzero((catalogue.published == NEVER) & np.isfinite(self._expires))
         self._pins = [
             (article, pin.place, pin.until.timestamp() * SECOND)
             for pin in rules.pins

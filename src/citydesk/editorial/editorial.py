@@ -25,7 +25,7 @@ MAX_FILE_BYTES = 5_000_000
 class Editorial:
     def __init__(self, rules: EditorialRules) -> None:
         self.rules = rules
-        self._empty = rules == EditorialRules()
+        self.has_rules = rules != EditorialRules()
         self._bound: BoundRules | None = None
 
     def arrange(
@@ -33,7 +33,7 @@ class Editorial:
     ) -> Ranking:
         """Up to k articles in the order to show them, each with the model's own score."""
         articles, scores = ranked(None, k)
-        if self._empty:
+        if not self.has_rules:
             return articles[:k], scores[:k]
         if self._bound is None or self._bound.catalogue is not catalogue:
             self._bound = BoundRules(self.rules, catalogue)
@@ -45,8 +45,7 @@ class Editorial:
         pins = builder.pin({a: place for a, place in places.items() if place <= k}, k)
 
         def allowed(codes: Array | slice) -> Array:
-            age = at - catalogue.appeared(codes)
-            return ~rules.blocked[codes] & (age <= rules.lifetimes[catalogue.category[codes]])
+            return rules.passes(codes, at)
 
         def local(codes: Array | slice) -> Array:
             return allowed(codes) & (catalogue.locality[codes] == LOCAL)
@@ -78,6 +77,10 @@ class EditorialFile:
     ) -> Ranking:
         self.refresh()
         return self._editorial.arrange(catalogue, at, k, ranked, capped)
+
+    @property
+    def has_rules(self) -> bool:
+        return self._editorial.has_rules
 
     @property
     def rules(self) -> EditorialRules:

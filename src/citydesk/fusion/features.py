@@ -84,13 +84,16 @@ class FeatureExtractor:
         needed = [expert for expert in self.experts if set(expert.signals) & set(signals)]
         return FeatureExtractor(self.retriever, needed, self.context)
 
-    def replay(self, batch: EventBatch, allowed: Array = EVERYTHING, wanted: int = 0) -> Features:
+    def replay(self, batch: EventBatch, allowed: Array | None = None, wanted: int = 0) -> Features:
         """Learn from the batch's clicks, and score what is retrieved for its questions."""
         if self.context is not None:
             batch = batch.with_context(self.context)
+        return self.score(batch, self.retrieve(batch, allowed, wanted))
+
+    def retrieve(self, batch: EventBatch, allowed: Array | None = None, wanted: int = 0) -> Array:
         if self.retriever is None or batch.restoring:
-            return self.score(batch, NO_CANDIDATES)
-        return self.score(batch, self.retriever.replay(batch, allowed, wanted))
+            return NO_CANDIDATES
+        return self.retriever.replay(batch, EVERYTHING if allowed is None else allowed, wanted)
 
     def score(self, batch: EventBatch, candidates: Array) -> Features:
         """The same, with candidates from elsewhere."""

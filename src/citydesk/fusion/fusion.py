@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -23,6 +23,7 @@ class Training(NamedTuple):
 @dataclass(eq=False)
 class Fusion(Component, ABC):
     signals: tuple[str, ...]  # those of the features that it reads
+    ignores_further_candidates: ClassVar = False  # whether those past the usual sway no score
 
     @classmethod
     def fit(cls, examples: TrainingExamples, training: Training) -> Self:

@@ -25,6 +25,7 @@ class Gated(Fusion):
     size: int  # the candidates of a usual request
     most_read: str | None = None  # the signal that tells which story is trending most
     head_start: float = 0.0
+    ignores_further_candidates = True
 
     def __post_init__(self) -> None:
         width, inputs = self.weights["first.weight"].shape

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from pandas.api.internals import create_dataframe_from_blocks
 
 from citydesk.data import tables
 from citydesk.data.arrays import Array
@@ -14,19 +15,20 @@ from citydesk.data.catalogue import Catalogue
 from citydesk.data.tables import NEVER, as_text
 from citydesk.editorial.editorial import Editorial, EditorialFile
 from citydesk.errors import CitydeskError
-from citydesk.fusion.features import Features
-from citydesk.fusion.ranking import Ranking, ranking
+from citydesk.fusion.ranking import Ranking
 from citydesk.networks import one_thread
 from citydesk.recommender.explain import explain as explanation
 from citydesk.recommender.intake import ClicksAdd, Intake
+from citydesk.recommender.listing import Listing
 from citydesk.recommender.ranker import BASELINES, About, Ranker
 from citydesk.recommender.request import Ids, Request, id_list
 from citydesk.recommender.state import SharedState
-from citydesk.stream.retrieval import EVERYTHING
+from citydesk.stream.events import EventBatch
 from citydesk.stream.stream import MOST_QUESTIONS, Stream
 
 Moment: TypeAlias = pd.Timestamp | datetime | str | None
-FEWEST_CANDIDATES = 30  # of a narrow request, so that ranking has a choice
+TEXT = pd.api.types.pandas_dtype("str")
+ANSWER_COLUMNS = pd.Index(["article_id", "score"])
 
 
 class Recommender:
@@ -134,10 +136,15 @@ class Recommender:
         request = Request(reader_id, k, context, history, *filters, as_text(ranker))
         moment = self._moment(_microseconds(at))
         ((articles, scores),) = self.rank_many([request], moment)
-        answer = pd.DataFrame({"article_id": self._ids(articles), "score": scores}, copy=False)
+        # A third of the time that pd.DataFrame takes, which is a fifth of the whole answer's.
+        blocks = [(self._ids(articles), np.array([0])), (scores[None], np.array([1]))]
+        answer = create_dataframe_from_blocks(
+            blocks, pd.RangeIndex(len(scores)), ANSWER_COLUMNS.view()
+        )
         if explain and len(articles):
             listed = np.isin(np.arange(len(self.catalogue)), articles)
-            features = self._features([request], moment, listed, len(articles))
+            extractor = self.ranker(request.ranker).extractor
+            features = extractor.replay(self._ask([request], moment), listed, len(articles))
             answer = answer.join(
                 explanation(self.ranker(request.ranker).fusion, features, articles)
             )
@@ -169,56 +176,42 @@ class Recommender:
     @one_thread()
     def rank_many(self, requests: Sequence[Request], at: int | None = None) -> list[Ranking]:
         """Catalogue positions and scores for each request, scored together. `at` is in µs."""
-        at, answers = self._moment(at), {}
+        at, answers = self._moment(at), dict[int, Ranking]()
         for name in dict.fromkeys(request.ranker for request in requests):
             own = [number for number, request in enumerate(requests) if request.ranker == name]
             for start in range(0, len(own), MOST_QUESTIONS):
                 numbers = own[start : start + MOST_QUESTIONS]
-                features = self._features([requests[n] for n in numbers], at, EVERYTHING, 0)
-                scores = self.ranker(name).fusion.score(features)
-                for number, *scored in zip(numbers, features.candidates, scores, strict=True):
-                    answers[number] = self._list(requests[number], at, *scored)
+                answers.update(
+                    zip(numbers, self._lists([requests[n] for n in numbers], at), strict=True)
+                )
         return [answers[number] for number in range(len(requests))]
 
-    def _list(self, request: Request, at: int, candidates: Array, scores: Array) -> Ranking:
-        """From the request's usual candidates, before any filter or rule."""
-        ranked = partial(self._ranked, request, at, ranking(candidates, scores, candidates >= 0))
-        if self.editorial is None:
-            articles, scores = ranked(None, request.k)
-        else:
-            capped = request.category is None
-            articles, scores = self.editorial.arrange(self.catalogue, at, request.k, ranked, capped)
-        return articles[: request.k].copy(), scores[: request.k].copy()
-
-    def _ranked(
-        self, request: Request, at: int, pool: Ranking, mask: Array | None, n: int
-    ) -> Ranking:
-        """At least n articles within the mask and the request's filters, while they exist."""
-        allowed = request.allowed(self.catalogue)
-        if mask is not None:
-            allowed = mask if allowed is None else allowed & mask
-        if allowed is not None:
-            pool = pool[0][allowed[pool[0]]], pool[1][allowed[pool[0]]]
-            n = max(n, FEWEST_CANDIDATES, len(list(request.among or ())))
-            n = min(n, int(np.count_nonzero(allowed)))
-        if len(pool[0]) >= n:
-            return pool
-        features = self._features([request], at, EVERYTHING if allowed is None else allowed, n)
-        candidates = features.candidates[0]
-        listed = candidates >= 0 if allowed is None else (candidates >= 0) & allowed[candidates]
-        return ranking(candidates, self.ranker(request.ranker).fusion.score(features)[0], listed)
-
-    def _features(
-        self, requests: Sequence[Request], at: int, allowed: Array, wanted: int
-    ) -> Features:
+    def _lists(self, requests: Sequence[Request], at: int) -> list[Ranking]:
         """The requests name one ranker."""
-        stream, extractor = self.stream, self.ranker(requests[0].ranker).extractor
+        ranker, batch = self.ranker(requests[0].ranker), self._ask(requests, at)
+
+        def alone(request: Request) -> EventBatch:
+            return self._ask([request], at) if len(requests) > 1 else batch
+
+        shared = at, self.catalogue, ranker, self.editorial
+        listings = [Listing(request, *shared, partial(alone, request)) for request in requests]
+        candidates = usual = ranker.extractor.retrieve(batch)
+        if ranker.fusion.ignores_further_candidates:
+            further = list(map(Listing.further_candidates, listings, usual))
+            candidates = _extended(usual, further)
+        scores = ranker.fusion.score(ranker.extractor.score(batch, candidates))
+        rows = zip(listings, candidates, scores, strict=True)
+        return [listing.finish(usual.shape[1], *scored) for listing, *scored in rows]
+
+    def _ask(self, requests: Sequence[Request], at: int) -> EventBatch:
+        """The requests' questions, with the context columns that their ranker reads."""
+        stream, columns = self.stream, self.ranker(requests[0].ranker).extractor.context
         readers = stream.readers.find([as_text(request.reader_id) for request in requests])
         context = [request.context_codes(stream.context) for request in requests]
         batch = stream.ask(readers, np.full(len(readers), at), np.array(context, np.int32))
         if any(request.history or request.reading is not None for request in requests):
             batch = batch.with_histories([r.just_read(self.catalogue) for r in requests])
-        return extractor.replay(batch, allowed, wanted)
+        return batch if columns is None else batch.with_context(columns)
 
     def _moment(self, at: int | None) -> int:
         if at is None:
@@ -234,7 +227,19 @@ class Recommender:
 
     def _ids(self, articles: Array) -> pd.api.extensions.ExtensionArray:
         names = self.catalogue.ids.names
-        return pd.array([names[article] for article in articles.tolist()], dtype="str")
+        return pd.array([names[article] for article in articles.tolist()], dtype=TEXT)
+
+
+def _extended(usual: Array, further: Sequence[Array]) -> Array:
+    """Each row with its own further candidates, padded with -1."""
+    width = usual.shape[1]
+    if not (most := max(map(len, further))):
+        return usual
+    candidates = np.full((len(usual), width + most), -1, usual.dtype)
+    candidates[:, :width] = usual
+    for row, own in zip(candidates, further, strict=True):
+        row[width : width + len(own)] = own
+    return candidates
 
 
 def _microseconds(at: Moment) -> int | None:

@@ -207,6 +207,46 @@ def _append_best(
     return filled
 
 
+@inlined
+def _read_or_undated(
+    articles: Articles, counts: Array, time: int, allowed: Array, votes: Array, pool: Array,
+    keys: Array,
+) -> int:  # fmt: skip
+    """Fill the pool with them, and return how many there are."""
+    count = 0
+    for article in range(len(pool)):
+        if len(allowed) and not allowed[article]:
+            continue
+        if counts.shape[1] and counts[article, -1] > NO_CLICKS:
+            keys[count] = counts[article, -1]
+        elif articles.published[article] == NEVER:
+            keys[count] = -2e9 + articles.first_click[article] / HOUR
+        else:
+            continue
+        if votes[article] != READ and on_offer(articles, article, time):
+            pool[count], count = article, count + 1
+    return count
+
+
+@inlined
+def _newest_unread(
+    articles: Articles, counts: Array, time: int, allowed: Array, votes: Array, pool: Array,
+    keys: Array,
+) -> int:  # fmt: skip
+    """The same, until the pool is full."""
+    count, position = 0, _published_by(articles, time)
+    while position and count < len(pool):
+        position -= 1
+        article = articles.by_publication[position]
+        if len(allowed) and not allowed[article]:
+            continue
+        is_unread = not counts.shape[1] or counts[article, -1] == NO_CLICKS
+        if is_unread and votes[article] != READ and on_offer(articles, article, time):
+            pool[count], keys[count] = article, -1e9 + articles.published[article] / HOUR
+            count += 1
+    return count
+
+
 @compiled
 def _top_up(
     articles: Articles, lists: TopLists, time: int, allowed: Array, most: int, votes: Array,
@@ -214,17 +254,10 @@ def _top_up(
 ) -> int:  # fmt: skip
     """When the lists run out, search the catalogue: the most read, the newest, then the undated."""
     pool, keys = np.empty(len(articles.published), np.int32), np.empty(len(articles.published))
-    count = 0
-    for article in range(len(pool)):
-        if votes[article] != READ and (len(allowed) == 0 or allowed[article]):  # noqa: SIM102
-            if on_offer(articles, article, time):
-                if len(lists.half_lives) and lists.log_counts[article, -1] > NO_CLICKS:
-                    keys[count] = lists.log_counts[article, -1]
-                elif articles.published[article] != NEVER:
-                    keys[count] = -1e9 + articles.published[article] / HOUR
-                else:
-                    keys[count] = -2e9 + articles.first_click[article] / HOUR
-                pool[count], count = article, count + 1
+    counts = lists.log_counts
+    count = _read_or_undated(articles, counts, time, allowed, votes, pool, keys)
+    rest = slice(count, count + most)
+    count += _newest_unread(articles, counts, time, allowed, votes, pool[rest], keys[rest])
     return _append_best(pool[:count], keys[:count], allowed, most, votes, out, filled)
 
 
