@@ -18,7 +18,8 @@ class BoundRules:
     def __init__(self, rules: EditorialRules, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
         self.blocked: Array = np.zeros(0, bool)
-        self.caps = self._lifetimes = self._expires = self._undated = np.zeros(0)
+        self.caps = self._lifetimes = self._expires = np.zeros(0)
+        self._undated: Array = np.zeros(0, int)
         self._rules = rules
         self._revision = -1
         self._patterns = [_url_pattern(pattern) for pattern in rules.block.urls]

@@ -77,7 +77,7 @@ class Snapshot:
         stream.replace_reads(model.state.consumers)
         model.withdraw(kept["withdrawn_early"])
         clicks, newest = kept["waiting"]
-        model.waiting.add((WaitingClick(*one[:3], tuple(one[3])) for one in clicks), newest)
+        model.waiting.add((WaitingClick._make([*one[:3], tuple(one[3])]) for one in clicks), newest)
         return model
 
     def save(self, path: Path) -> None:
