@@ -2,7 +2,8 @@
 
 import os
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -17,6 +18,21 @@ def write_atomically(path: Path, content: str | bytes) -> None:
             os.fsync(file.fileno())  # or a power cut could leave the new name on an empty file
         with suppress(FileNotFoundError):
             shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def private_draft(path: Path) -> Iterator[Path]:
+    """An empty file that only its owner can read. It replaces `path` if the block succeeds."""
+    draft = path.with_name(f".{path.name}.draft")
+    try:
+        draft.unlink(missing_ok=True)  # of a writer that was killed
+        draft.touch(mode=0o600, exist_ok=False)
+        yield draft
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

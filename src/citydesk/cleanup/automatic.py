@@ -11,14 +11,14 @@ from citydesk.data.tables import DAY, now
 from citydesk.errors import CitydeskError
 from citydesk.project.folder import Project
 from citydesk.store.expiry import expire_by_age
-from citydesk.store.store import Store
+from citydesk.store.project_store import ProjectStore
 from citydesk.tracking.registry import Registry
 
 
 def expire_clicks(project: Project) -> None:
     """The service may be stopped. A store elsewhere may follow another project's settings."""
     if isinstance(project.store, Path) and project.has_store:
-        with closing(Store(project.store)) as store:
+        with closing(ProjectStore(project)) as store:
             expire_by_age(store, int(project.params.serving.keep_days * DAY), now())
 
 

@@ -16,6 +16,7 @@ from citydesk.files import write_atomically
 from citydesk.project.dvc_cache import DvcCache
 from citydesk.project.folder import Project
 from citydesk.store.merging import without_erased
+from citydesk.store.project_store import ProjectStore
 from citydesk.store.store import Store
 
 
@@ -35,7 +36,7 @@ def remove_erased_copies(project: Project, *, automatic_only: bool = False) -> E
         draft.unlink()
     if not project.has_store:
         return copies
-    with closing(Store(project.store)) as store:
+    with closing(ProjectStore(project)) as store:
         if not (erased := store.erasures()):
             return copies
 
@@ -54,7 +55,7 @@ def remove_erased_copies(project: Project, *, automatic_only: bool = False) -> E
             copies.removed.append(project.clicks)
         try:
             with locked_cache(project) as cleanup:
-                logs = set(_cached_logs(cleanup))
+                logs = set(cached_logs(cleanup.cache))
                 for log in filter(
                     holds_erased, logs & cleanup.automatic if automatic_only else logs
                 ):
@@ -78,11 +79,11 @@ def _rewrite(log: Path, erased: set[str], store: Store) -> None:
         write_atomically(log, clicks.to_parquet(index=False))
 
 
-def _cached_logs(cleanup: CacheCleanup) -> Iterator[Path]:
-    for listing in cleanup.listings():
+def cached_logs(cache: DvcCache) -> Iterator[Path]:
+    for listing in cache.folder.glob("files/md5/*/*.dir"):
         files = {file["relpath"]: file.get("md5") for file in json.loads(listing.read_bytes())}
-        if cleanup.project.ingest_summary.name in files and (log := files.get("clicks.parquet")):
-            yield object_path(cleanup.cache, log)
+        if "ingest.json" in files and (log := files.get("clicks.parquet")):
+            yield object_path(cache, log)
 
 
 def _reason_to_keep(cleanup: CacheCleanup, log: Path, automatic_only: bool) -> str | None:

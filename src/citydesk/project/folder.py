@@ -71,6 +71,7 @@ class Project:
     journals = _At(".citydesk/tuning", "workspace")
     editorial_copy = _At(".citydesk/editorial.yaml", "workspace")
     token = _At(".citydesk/token", "workspace")
+    removals = _At(".citydesk/removals", "workspace")
     tracking_identity = _At(".citydesk/store", "workspace")
     id_file = _At(".citydesk/project-id", "workspace")
     automatic_files = _At(".citydesk/automatic-files.txt", "workspace")  # in DVC's cache
@@ -87,7 +88,8 @@ class Project:
 
     @property
     def has_store(self) -> bool:
-        return isinstance(self.store, str) or self.store.exists()
+        """Or once had: a lost store must not pass for none."""
+        return isinstance(self.store, str) or self.store.exists() or self.removals.exists()
 
     def last_ingest(self) -> dict[str, Any]:
         """The summary of the log that `load` gives to a model. A run of 0.1.0 left none."""

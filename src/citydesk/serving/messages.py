@@ -212,6 +212,14 @@ class Receipt(BaseModel):
         return cls(accepted=sum(outcomes.values()) - outcomes.get("dropped", 0), **outcomes)
 
 
+class ReaderData(BaseModel):
+    """A click that a run has trained on is in both lists."""
+
+    reader_id: str
+    clicks: list[dict[str, Any]] = Field(description="In the store, in order of arrival.")
+    reads: list[dict[str, Any]] = Field(description="In the log of the last run.")
+
+
 class Health(BaseModel):
     status: Literal["ok", "degraded"]
     model_version: str

@@ -24,7 +24,7 @@ from citydesk.serving.middleware import TOKEN_VARIABLE, find_token
 from citydesk.serving.monitoring import SHARED_FOLDER
 from citydesk.serving.protocol import BoundedProtocol
 from citydesk.serving.service import Service
-from citydesk.store.store import Store
+from citydesk.store.project_store import ProjectStore
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ def serve(host: str, port: int, workers: int, reservation: ExitStack) -> None:
     # Whatever can be refused at once is refused here, and not by every worker in turn.
     project = Project.find()
     project.state.mkdir(exist_ok=True)
-    with closing(Store(project.store)) as store:
+    with closing(ProjectStore(project)) as store:
         ChampionLoader(project, store).version()
     find_token(project.token)
     _log_to_stderr()

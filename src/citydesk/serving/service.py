@@ -21,8 +21,9 @@ from citydesk.serving.champion import ChampionLoader
 from citydesk.serving.messages import RecommendationQuery, from_microseconds
 from citydesk.serving.rankers import Rankers
 from citydesk.store.live_model import Changes, LiveModel
+from citydesk.store.project_store import ProjectStore
 from citydesk.store.snapshot import delete_snapshot
-from citydesk.store.store import DiskFullError, Position, Store, StoreError, Writes
+from citydesk.store.store import DiskFullError, Position, StoreError, Writes
 
 log = logging.getLogger(__name__)
 
@@ -36,11 +37,12 @@ Pending = tuple[RecommendationQuery, asyncio.Future[dict[str, Any]]]
 
 class Service:
     def __init__(self, project: Project) -> None:
-        self.project, self.store = project, Store(project.store)
+        self.project, self.store = project, ProjectStore(project)
         self.loader = loader = ChampionLoader(project, self.store)
         self.live = loader.resume(loader.version())
         self.problems = monitoring.Problems()
         self.listed: dict[str, float] = {}  # when each article was last in an answer
+        self.searching = asyncio.Lock()  # one search of the log at a time leaves threads for writes
         self._full_rows, self._full_until = 0, 0.0
         self._rankers = Rankers(loader)
         self._next_live: LiveModel | None = None

@@ -1,5 +1,6 @@
 """The calls for the site's own server."""
 
+import asyncio
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response, Security
@@ -10,10 +11,12 @@ from pydantic_core import to_json
 from citydesk.serving import messages, monitoring, normalise
 from citydesk.serving.json_body import JsonRoute
 from citydesk.serving.service import Service
+from citydesk.store.readers import clicks_of, is_erased, reads_in
 from citydesk.store.store import Writes
 
 _ERRORS = {
     401: "The token is missing or wrong.",
+    404: "Nothing is held on this reader, or they were erased.",
     413: "The body or the batch is too large.",
     422: "The input is wrong. Nothing was stored.",
     503: "The store cannot be used. Send it again later.",
@@ -91,6 +94,15 @@ async def restore(id: str, request: Request) -> Response:
     return _deleted("restorations", found)
 
 
+@router.get("/readers/{id:path}", response_model=messages.ReaderData, responses=_errors(404, 503))
+async def reader(id: messages.Id, request: Request) -> Response:
+    """All that the store and the log hold on a reader, with clicks that wait for their story."""
+    service: Service = request.state.service
+    async with service.searching:
+        answer = await asyncio.to_thread(_reader_data, service, id)
+    return Response(answer, media_type="application/json")
+
+
 @router.delete("/readers/{id:path}", status_code=204, responses=_DELETED)
 async def erase(id: messages.Id, request: Request) -> Response:
     """Erase a reader from memory, the store and later training. Their later clicks are dropped."""
@@ -98,6 +110,18 @@ async def erase(id: messages.Id, request: Request) -> Response:
     in_memory, writes = service.live.model.stream.readers.get(id) >= 0, Writes(erased=[id])
     await service.write(writes)
     return _deleted("erasures", in_memory or writes.erased_clicks > 0)
+
+
+def _reader_data(service: Service, reader_id: str) -> bytes:
+    if is_erased(service.store, reader_id):
+        raise messages.RequestError(
+            404, "This reader was erased. `citydesk readers show` finds what files still hold."
+        )
+    clicks = clicks_of(service.store, reader_id)
+    reads = reads_in(service.project.reader_log, reader_id)
+    if not (clicks or reads):
+        raise messages.RequestError(404, "Nothing is held on this reader.")
+    return to_json({"reader_id": reader_id, "clicks": clicks, "reads": reads})
 
 
 def _receipt(kind: str, writes: Writes) -> messages.Receipt:

@@ -15,6 +15,7 @@ from citydesk.labels.files import LabelFiles
 from citydesk.project.folder import Project
 from citydesk.recommender.recommender import Recommender
 from citydesk.store.articles import StoredArticle
+from citydesk.store.project_store import ProjectStore
 from citydesk.store.store import ArticleChange, Position, Store, StoredClick, Withdrawal
 
 Step = list[StoredClick] | ArticleChange | Withdrawal
@@ -182,6 +183,6 @@ def corrections_of(project: Project) -> dict[str, str]:
 
 def add_store(model: Recommender, project: Project) -> None:
     """Bring a loaded model up to date with all that was posted to the project's service."""
-    with closing(Store(project.store)) as store:
+    with closing(ProjectStore(project)) as store:
         LiveModel(model, "", store, corrections_of(project)).catch_up()
         model.last_publication = store.last_publication(now())

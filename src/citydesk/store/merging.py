@@ -14,12 +14,13 @@ from citydesk.errors import CitydeskError
 from citydesk.ingest.stories import index_of
 from citydesk.project.folder import Project
 from citydesk.store.articles import article_table
+from citydesk.store.project_store import ProjectStore
 from citydesk.store.store import Store, StoredClick
 
 
 def store_version(project: Project) -> str:
     """A text that changes whenever training would see something else. Empty for an empty store."""
-    with closing(Store(project.store)) as store:
+    with closing(ProjectStore(project)) as store:
         position = store.position()
     if project.params.serving.train_on_store:
         return f"{store.identity}:{position.head}:all" if position.head else ""
@@ -77,7 +78,7 @@ def with_stored_clicks(
 
 @contextmanager
 def _opened(project: Project, version: str) -> Iterator[Store]:
-    with closing(Store(project.store)) as store:
+    with closing(ProjectStore(project)) as store:
         if store.identity != version.partition(":")[0]:
             raise CitydeskError("The store is not the one that this run began with. Run it again.")
         yield store

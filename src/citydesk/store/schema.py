@@ -128,6 +128,12 @@ def is_full(error: BaseException | None) -> bool:
     return _code(error).startswith(("SQLITE_FULL", "SQLITE_IOERR", "53100"))
 
 
+def is_damaged(error: BaseException | None) -> bool:
+    """Whether the data is corrupt, or a table is gone."""
+    damaged = ("SQLITE_NOTADB", "SQLITE_CORRUPT", "42P01", "XX001")
+    return _code(error).startswith(damaged) or "no such table" in str(getattr(error, "orig", ""))
+
+
 def _code(error: BaseException | None) -> str:
     cause = getattr(error, "orig", None)
     return getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None) or ""
@@ -138,8 +144,16 @@ def in_chunks(values: Sequence[Value]) -> Iterator[Sequence[Value]]:
     return (values[start : start + 900] for start in range(0, len(values), 900))
 
 
+def file_of(location: str | Path) -> Path | None:
+    """None for PostgreSQL."""
+    url = url_of(location)
+    return Path(str(url.database)).absolute() if url.drivername == "sqlite" else None
+
+
 def connect(location: str | Path) -> sa.Engine:
-    url = _url(location)
+    url = url_of(location)
+    if isinstance(location, Path) and not location.exists():  # it will hold who read what
+        location.touch(mode=0o600)
     dialect = DIALECTS[url.get_backend_name()]
     try:
         # Parameters are reader ids, which must not reach a log through an error.
@@ -158,10 +172,8 @@ def connect(location: str | Path) -> sa.Engine:
     return engine
 
 
-def _url(location: str | Path) -> sa.URL:
+def url_of(location: str | Path) -> sa.URL:
     if isinstance(location, Path):
-        if not location.exists():  # it will hold who read what
-            location.touch(mode=0o600)
         return sa.URL.create("sqlite", database=str(location))
     remedy = "Write it like postgresql://USER@HOST:PORT/DATABASE, or leave it out for SQLite."
     try:

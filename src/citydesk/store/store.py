@@ -4,8 +4,9 @@ import hashlib
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -17,7 +18,7 @@ from citydesk.errors import CitydeskError
 from citydesk.store import schema
 from citydesk.store.articles import StoredArticle, read_articles, write_articles
 from citydesk.store.schema import articles, changes, clicks, erasures, state, withdrawals
-from citydesk.store.upgrade import is_current, upgrade
+from citydesk.store.upgrade import is_current, is_made, upgrade
 
 PAGE = 20_000
 OPEN_SECONDS = 600  # another process may be upgrading the store
@@ -31,6 +32,17 @@ class StoreError(CitydeskError):
 
 class DiskFullError(StoreError):
     """Smaller writes may still fit."""
+
+
+class LostStoreError(StoreError):
+    """It is not what it was, and waiting will not mend that."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(
+            f"The store {problem}. Stop the service, and use `citydesk restore FILE`. With no "
+            "backup, `citydesk restore --without-backup` goes on with what is left. Both keep the "
+            "withdrawals and erasures that this project has recorded."
+        )
 
 
 class StoredClick(NamedTuple):
@@ -83,6 +95,7 @@ def _between(table: sa.Table, *columns: str) -> sa.Select[Any]:
 
 
 _POSITION = sa.select(state.c.head, state.c.edited)
+_STATE = _POSITION.add_columns(state.c.identity)
 _ADVANCE = state.update().values(head=state.c.head + sa.bindparam("count"))
 _CLICKS = _between(clicks, "number", *StoredClick._fields).limit(PAGE)
 _NUMBERS = _between(clicks, "number")
@@ -97,30 +110,60 @@ def advance(db: sa.Connection, count: int) -> Position:
     return Position(*db.execute(_POSITION).one())
 
 
+@contextmanager
+def transaction(engine: sa.Engine) -> Iterator[sa.Connection]:
+    try:
+        with engine.begin() as db:
+            yield db
+    except sa.exc.DBAPIError as error:
+        # The first line only: PostgreSQL's further lines may quote a row.
+        cause = str(error.orig).partition("\n")[0]
+        if schema.is_damaged(error):
+            raise LostStoreError(f"is damaged ({cause})") from None
+        raise (DiskFullError if schema.is_full(error) else StoreError)(
+            f"The store cannot be used ({cause}). Check the database and its address."
+        ) from None
+
+
+@cache
+def _keyed_hash(identity: str) -> hashlib.blake2b:
+    return hashlib.blake2b(key=identity.encode(), digest_size=16)
+
+
+def _former_stores(digests: Iterable[str]) -> set[str]:
+    """An erasure that was carried over reads IDENTITY:DIGEST. The store's own give ''."""
+    return {digest.rpartition(":")[0] for digest in digests}
+
+
 class Store:
     """Any number of processes may share one. Within a process, one thread at a time writes."""
 
-    def __init__(self, location: str | Path) -> None:
+    def __init__(self, location: str | Path, create: bool = True) -> None:
         self._engine = schema.connect(location)
         self._dialect = schema.DIALECTS[self._engine.name]
         self._new_click = self._dialect.insert(clicks).on_conflict_do_nothing()
         self._erased: set[str] = set()
-        self._erased_upto = self._scrubbed_upto = 0
-        self.identity = self._open()
-        self._hash = hashlib.blake2b(key=self.identity.encode(), digest_size=16)
+        self._erased_in: set[str] = set()
+        self._erased_upto = self._scrubbed_upto = self._highest = 0
+        try:
+            self.identity = self._open(create)
+        except CitydeskError:
+            self._engine.dispose()
+            raise
 
     def close(self) -> None:
         self._engine.dispose()
 
     def position(self) -> Position:
         with self.transaction() as db:
-            return Position(*db.execute(_POSITION).one())
+            return self._position(db)
 
     def write(self, *batch: Writes) -> Position:
         """All or nothing, and on disk when it returns."""
         # Each click gets a number of its own, and then the edits of each write share one.
         new, edits = [c for w in batch for c in w.clicks], [w for w in batch if w.has_edits]
         with self.transaction() as db:
+            self._position(db)
             head, edited = advance(db, len(new) + len(edits))
             last_click = head - len(edits)
             outcomes = iter(self._add_clicks(db, new, last_click, edited))
@@ -128,6 +171,7 @@ class Store:
                 writes.outcomes.update(islice(outcomes, len(writes.clicks)))
             for number, writes in enumerate(edits, start=last_click + 1):
                 self._edit(db, writes, number)
+        self._highest = max(self._highest, head)
         if any(writes.erased for writes in edits):
             self.scrub()
         return Position(head, head if edits else edited)
@@ -183,13 +227,14 @@ class Store:
 
     def identify(self, digests: set[str], reader_ids: Iterable[str]) -> list[str]:
         """Which of these readers the digests stand for."""
-        found: dict[str, str] = {}
+        found, formers = dict[str, str](), _former_stores(digests)
         for reader_id in reader_ids:
             if len(found) == len(digests):
                 break
-            if (digest := self._digest(reader_id)) in digests:
-                found[digest] = reader_id
-        return list(found.values())
+            for former in formers:
+                if (digest := self._digest(reader_id, former)) in digests:
+                    found[digest] = reader_id
+        return list(dict.fromkeys(found.values()))
 
     def scrub(self) -> None:
         """Empty SQLite's write-ahead log, which still holds the rows of erased readers.
@@ -209,6 +254,17 @@ class Store:
                     db.exec_driver_sql(f"PRAGMA busy_timeout={usual}")
                 self._scrubbed_upto = self._scrubbed_upto if busy else last
 
+    def _position(self, db: sa.Connection) -> Position:
+        highest = self._highest  # first: another thread may be writing
+        if (row := db.execute(_STATE).first()) is None:
+            raise LostStoreError("has been emptied")
+        if row.identity != self.identity:
+            raise LostStoreError("has been replaced by another")
+        if row.head < highest:
+            raise LostStoreError("has been replaced by an older copy")
+        self._highest = max(self._highest, row.head)
+        return Position(row.head, row.edited)
+
     def _rows(self, query: sa.Select[Any], after: int, upto: int) -> Sequence[sa.Row[Any]]:
         with self.transaction() as db:
             return db.execute(query, {"after": after, "upto": upto}).all()
@@ -217,14 +273,16 @@ class Store:
         self, db: sa.Connection, new: Sequence[StoredClick], last: int, edited: int
     ) -> list[Outcome]:
         if edited > self._erased_upto:
-            self._erased.update(db.scalars(_ERASURES, {"after": self._erased_upto, "upto": edited}))
+            digests = db.scalars(_ERASURES, {"after": self._erased_upto, "upto": edited}).all()
+            self._erased.update(digests)
+            self._erased_in |= _former_stores(digests)
             self._erased_upto = edited
         received = now()
         numbered = list(enumerate(new, start=last - len(new) + 1))
         rows = [
             {**click._asdict(), "number": number, "received": received}
             for number, click in numbered
-            if self._digest(click.reader_id) not in self._erased
+            if self._erased.isdisjoint(self._digest(click.reader_id, s) for s in self._erased_in)
         ]
         allowed = added = {row["number"] for row in rows}
         if rows and db.execute(self._new_click, rows).rowcount != len(rows):
@@ -240,31 +298,45 @@ class Store:
     def _edit(self, db: sa.Connection, writes: Writes, number: int) -> None:
         changed = write_articles(db, writes.articles, number)
         writes.outcomes.update("stored" if flag else "repeated" for flag in changed)
-        if lifted := dict.fromkeys(writes.withdrawn) | dict.fromkeys(writes.restored, True):
-            insert = self._dialect.insert(withdrawals)
-            db.execute(
-                insert.on_conflict_do_update(index_elements=["article_id"], set_=insert.excluded),
-                [{"article_id": k, "number": number, "lifted": v} for k, v in lifted.items()],
-            )
+        lifted = dict.fromkeys(writes.withdrawn) | dict.fromkeys(writes.restored, True)
+        self._set_withdrawals(
+            db, [{"article_id": k, "number": number, "lifted": v} for k, v in lifted.items()]
+        )
         if writes.erased:
-            rows = [{"digest": self._digest(reader), "number": number} for reader in writes.erased]
-            db.execute(self._dialect.insert(erasures).on_conflict_do_nothing(), rows)
-        for some in schema.in_chunks(writes.erased):
-            deleted = db.execute(clicks.delete().where(clicks.c.reader_id.in_(some)))
-            writes.erased_clicks += deleted.rowcount
+            digests = set(map(self._digest, writes.erased))
+            writes.erased_clicks += self._erase(db, digests, writes.erased, number)
         if any(changed) or lifted or writes.erased:
             db.execute(state.update().values(edited=number))
 
-    def _digest(self, reader_id: str) -> str:
-        keyed = self._hash.copy()
-        keyed.update(reader_id.encode())
-        return keyed.hexdigest()
+    def _set_withdrawals(self, db: sa.Connection, rows: Sequence[dict[str, Any]]) -> None:
+        if rows:
+            new = self._dialect.insert(withdrawals)
+            upsert = new.on_conflict_do_update(index_elements=["article_id"], set_=new.excluded)
+            db.execute(upsert, rows)
 
-    def _open(self) -> str:
+    def _erase(
+        self, db: sa.Connection, digests: set[str], reader_ids: Sequence[str], number: int
+    ) -> int:
+        """Gives the number of clicks that went."""
+        rows = [{"digest": digest, "number": number} for digest in digests]
+        db.execute(self._dialect.insert(erasures).on_conflict_do_nothing(), rows)
+        return sum(
+            db.execute(clicks.delete().where(clicks.c.reader_id.in_(some))).rowcount
+            for some in schema.in_chunks(reader_ids)
+        )
+
+    def _digest(self, reader_id: str, former: str = "") -> str:
+        keyed = _keyed_hash(former or self.identity).copy()
+        keyed.update(reader_id.encode())
+        return f"{former}:{keyed.hexdigest()}" if former else keyed.hexdigest()
+
+    def _open(self, create: bool) -> str:
         deadline = time.monotonic() + OPEN_SECONDS
         while True:
             try:
                 with self.transaction() as db:
+                    if not (create or is_made(db)):
+                        raise LostStoreError("has been emptied")
                     is_outdated = not is_current(db)
                 with self.transaction() as db:
                     if is_outdated:
@@ -275,14 +347,5 @@ class Store:
                     raise
             time.sleep(0.1)
 
-    @contextmanager
-    def transaction(self) -> Iterator[sa.Connection]:
-        try:
-            with self._engine.begin() as db:
-                yield db
-        except sa.exc.DBAPIError as error:
-            # The first line only: PostgreSQL's further lines may quote a row.
-            cause = str(error.orig).partition("\n")[0]
-            raise (DiskFullError if schema.is_full(error) else StoreError)(
-                f"The store cannot be used ({cause}). Check the database and its address."
-            ) from None
+    def transaction(self) -> AbstractContextManager[sa.Connection]:
+        return transaction(self._engine)

@@ -12,6 +12,10 @@ from citydesk.store.schema import state
 MIGRATIONS = "citydesk.store:migrations"
 
 
+def is_made(db: sa.Connection) -> bool:
+    return bool(_version(db, sa.select(state.c.version)))
+
+
 def is_current(db: sa.Connection) -> bool:
     """End this transaction before an upgrade: even a read keeps others from altering the table."""
     return _version(db, sa.select(state.c.version)) == schema.VERSION
@@ -38,7 +42,7 @@ def upgrade(db: sa.Connection) -> None:
 
 
 def _version(db: sa.Connection, query: sa.Select) -> int:
-    version = db.scalar(query) if sa.inspect(db).has_table(state.name) else 0
+    version = (db.scalar(query) or 0) if sa.inspect(db).has_table(state.name) else 0
     if version > schema.VERSION:
         raise CitydeskError(
             f"The store has schema version {version}, and this citydesk reads up to version "

@@ -113,9 +113,13 @@ class TrackingStore:
             draft = database.with_name(f"draft-{uuid.uuid4().hex}.db")
             TrackingStore(_sqlite_uri(draft), None).client.search_experiments()
             draft.replace(database)
-        # MLflow looks for ./mlflow.db, so with this link its own commands find the store unaided.
-        with suppress(OSError):
-            (database.parents[1] / database.name).symlink_to(Path("mlruns", database.name))
+        self.link()
+
+    def link(self) -> None:
+        """MLflow looks for ./mlflow.db, so with this its own commands find the store unaided."""
+        if database := self.database:
+            with suppress(OSError):
+                (database.parents[1] / database.name).symlink_to(Path("mlruns", database.name))
 
     def folder_at(self, location: str) -> Path:
         """Where a stored artifact location lies now, wherever the project was at the time."""

@@ -1,0 +1,1 @@
+"""Backing up what a project cannot rebuild, and getting it back."""
