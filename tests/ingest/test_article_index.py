@@ -146,8 +146,9 @@ def test_the_index_agrees_with_a_plain_record_of_claims(seed):
     for _ in range(40):
         story, url = str(draw.randrange(6)), draw.choice(urls)
         assert post(index, story, url) == story
-        now.pop(story, None)
-        now[story], ever[url] = url, story
+        if now.get(story) != url:  # saying the same again is no claim
+            now.pop(story, None)
+            now[story], ever[url] = url, story
         owners = ever | {url: story for story, url in now.items()}
         index = draw.choice([index, copy.deepcopy(index), pickle.loads(pickle.dumps(index))])
         for url, owner in owners.items():

@@ -40,7 +40,14 @@ def test_clicks_from_a_clock_that_was_ahead_hold_up_no_expiry(store, monkeypatch
         write(store, "a", "b")
     write(store, "c")
     assert expiry.expire(store, now() - DAY, now()) == 0
-    assert expiry.expire(store, now() + DAY, now() + 2 * DAY) == 3
+    assert expiry.expire(store, now() + DAY, now() + 2 * DAY) == 1
+
+
+def test_a_clock_that_was_behind_makes_no_click_old(store):
+    write(store, "a")
+    for days in (-365, *range(10)):
+        expiry.expire_by_age(store, 90 * DAY, now() + days * DAY)
+    assert names(store) == ["a"]
 
 
 def test_a_click_waits_in_the_store_for_a_stated_time_within_a_stated_bound(store, monkeypatch):

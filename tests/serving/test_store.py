@@ -38,8 +38,8 @@ def test_an_update_keeps_the_columns_that_it_leaves_out(store):
     first = store.write(Writes(articles=[{"article_id": "a", "title": "Old", "category": "news"}]))
     second = store.write(Writes(articles=[{"article_id": "a", "title": "New", "body": ""}]))
     given = {column: value for column, value in store.articles()[0].items() if value is not None}
-    state = {"article_id": "a", "title": "New", "category": "news", "status": "published"}
-    assert given == state | {"body": "", "addresses": ""}
+    state = {"article_id": "a", "title": "New", "category": "news"}
+    assert given == state | {"body": "", "addresses": "", "polled": ""}
     assert store.article_changes(first.head, second.head) == [(second.head, [state])]
 
 

@@ -1,4 +1,7 @@
-"""A newsroom's random day. Whoever is asked, the list holds its published stories, each once."""
+"""A seeded, stateful property test: a newsroom's random day, beside a plain record of it.
+
+Whoever is asked, the list holds the published stories, each once.
+"""
 
 import random
 from dataclasses import dataclass, field
@@ -42,7 +45,9 @@ class Newsroom:
         return f"https://paper.example/{self.section}/{'-'.join(self.random.sample(WORDS, 6))}"
 
     def step(self, site):
-        steps = [self.click] * 8 + [self.post] * 4 + [self.move, self.flip, self.withdraw]
+        steps = (
+            [self.click] * 8 + [self.post] * 4 + [self.move, self.edit, self.flip, self.withdraw]
+        )
         step = self.random.choice([*steps, *steps, self.stray, self.erase])
         step(site, self.random.choice(self.stories))
 
@@ -71,6 +76,10 @@ class Newsroom:
         story.urls.append(self.new_url())  # its first readers may come before the news of it
         self.click(site, story)
         self.post(site, story)
+
+    def edit(self, site, story):
+        if story.posted:
+            site.send_rows("articles", {"article_id": story.id, "title": self.random.choice(WORDS)})
 
     def flip(self, site, story):
         if story.posted:

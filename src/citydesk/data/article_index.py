@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from citydesk.data import slugs
 from citydesk.data.urls import Address, canonical_url, is_url, parse_url, wordpress_id
 
+FORMER_ID = "id:"  # among a story's addresses, before the id that a feed gave it
+MAX_ADDRESSES = 20  # a story's earlier ones. Some feeds change a link at every request
 _KEPT = 8  # claims on one address, or addresses under one key: enough to see that it is ambiguous
 
 
@@ -20,6 +22,7 @@ class ArticleIndex:
         self._by_canonical_key: dict[str, tuple[str, ...]] = {}  # those that say more than that
         self._by_stable_id: dict[str, tuple[str, ...]] = {}
         self._parameters: dict[str, frozenset[str]] = {}  # that sources use, by path
+        self._former_ids: dict[str, str] = {}
         self._hosts: Counter[str] = Counter()
         self.add(ids, urls)
 
@@ -33,7 +36,12 @@ class ArticleIndex:
         """
         for article, lines in zip(ids, urls, strict=True):
             addresses = [parse_url(url) for url in lines.split("\n") if is_url(url)]
-            if article not in self._addresses:
+            self._former_ids |= dict.fromkeys(former_ids(lines), article)
+            if article in self._addresses:
+                known, given = self._addresses[article], list(map(str, addresses))
+                if {*given} <= {*known} and given[-1:] == [*known[-1:]]:
+                    continue  # a story that is only edited takes no address back from another
+            else:
                 self._addresses[article] = ()
                 if is_url(article):
                     own = parse_url(article)
@@ -53,6 +61,8 @@ class ArticleIndex:
         """The story that a click, a rule or a request means. None unless just one can be meant."""
         if name in self._addresses:
             return name
+        if name in self._former_ids:
+            return self._former_ids[name]
         if not (self._addresses and is_url(name)):
             return None
         address = parse_url(name)
@@ -67,6 +77,8 @@ class ArticleIndex:
     def identify(self, article_id: str, url: str) -> str:
         """The id that a source's row goes under. Either may be empty. Add it before the next."""
         name = article_id or url
+        if name in self._former_ids and name not in self:
+            return self._former_ids[name]
         if not is_url(name) or (name in self and not url):
             return name
         link = parse_url(url if is_url(url) else name)
@@ -126,7 +138,8 @@ class ArticleIndex:
             return  # a placeholder: the home page is no article
         _append(self._claims, exact, article)
         _append(self._by_key, key, exact)
-        self._addresses[article] = (*(a for a in self._addresses[article] if a != exact), exact)
+        earlier = self._addresses[article][-MAX_ADDRESSES:]
+        self._addresses[article] = (*(a for a in earlier if a != exact), exact)
         if canonical != address and _key(canonical) != "/":
             _append(self._by_canonical_key, _key(canonical), exact)
         if address.query:
@@ -215,6 +228,11 @@ class ArticleIndex:
     def _find_shortlink(self, address: Address) -> str | None:
         post = wordpress_id(f"{address.path}?p={dict(address.query).get('p')}")
         return post if post in self._addresses and self._may_be_own(address.host) else None
+
+
+def former_ids(lines: str) -> list[str]:
+    found = lines.split("\n") if FORMER_ID in lines else ()
+    return [line.removeprefix(FORMER_ID) for line in found if line.startswith(FORMER_ID)]
 
 
 def _append(lists: dict[str, tuple[str, ...]], key: str, value: str) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from citydesk.data import tables
 from citydesk.data.arrays import Array, grown
-from citydesk.data.article_index import ArticleIndex
+from citydesk.data.article_index import MAX_ADDRESSES, ArticleIndex, former_ids
 from citydesk.data.tables import LOCALITIES, NEVER
 from citydesk.data.urls import is_url
 from citydesk.data.vocabulary import Vocabulary
@@ -97,20 +97,21 @@ class Catalogue:
 
     def code(self, name: str) -> int:
         """The position of the article with this id, or with this URL in any spelling. Or -1."""
-        if (code := self.ids.get(name)) >= 0 or not is_url(name):
+        if (code := self.ids.get(name)) >= 0 or not name:
             return code
         return self.ids.get(self.index.find(name) or "")
 
     def find(self, names: Sequence[str]) -> Array:
         return np.array([self.code(name) for name in names], np.int32)
 
-    def identify(self, article_id: str, url: str) -> str:
+    def identify(self, article_id: str, url: str, addresses: str = "") -> str:
         """The id of the article that a source's row is about, or else its own.
 
-        A story that is known only by its address takes the first id that a source gives it.
+        A story that is known only by its address, or from a feed, takes the id that it is given.
         """
         if self.ids.get(article_id) < 0 and (url or is_url(article_id)):
-            if former := self.index.replaces(article_id, url):
+            known_as = (name for name in former_ids(addresses) if self.ids.get(name) >= 0)
+            if former := next(known_as, None) or self.index.replaces(article_id, url):
                 self.index.rename(former, article_id)
                 self.ids.rename(self.ids.get(former), article_id)
             elif self.ids.get(known := self.index.identify(article_id, url)) >= 0:
@@ -144,7 +145,8 @@ class Catalogue:
         # Whatever can be refused is read first, so that a bad row changes nothing.
         changes, ids = _typed(articles, given), given["article_id"]
         if by_url and "" not in ids:
-            ids = list(map(self.identify, ids, given.get("url", [""] * len(ids))))
+            urls, earlier = (given.get(name, [""] * len(ids)) for name in ("url", "addresses"))
+            ids = list(map(self.identify, ids, urls, earlier))
         codes = self.codes(ids)
         for column, known in (("category", self.categories), ("subcategory", self.subcategories)):
             if column in given:
@@ -176,7 +178,7 @@ class Catalogue:
 
     def _remember(self, code: int, url: str) -> None:
         earlier = dict.fromkeys([*self.text["addresses"][code].splitlines(), url])
-        self.text["addresses"][code] = "\n".join(earlier)
+        self.text["addresses"][code] = "\n".join([*earlier][-MAX_ADDRESSES:])
 
     def unobserved(self) -> "Catalogue":
         """The same articles at the same positions, before any click."""

@@ -11,6 +11,7 @@ from filelock import FileLock
 from citydesk.data.tables import complete_articles
 from citydesk.errors import CitydeskError
 from citydesk.files import write_atomically
+from citydesk.hashing import digest
 from citydesk.ingest.article_tables import with_publication_times
 from citydesk.ingest.feed_entries import feed_articles, separate_extensions
 from citydesk.ingest.formats.table import Origin
@@ -21,6 +22,8 @@ from citydesk.ingest.summary import ArticleSummary
 
 ARCHIVE_FOLDER = "feeds"
 ARCHIVE_VERSION = 1
+
+_archived: dict[Path, tuple[str, int]] = {}
 
 
 def parse_feed(
@@ -64,11 +67,16 @@ def merge_with_archive(articles: pd.DataFrame, path: Path) -> pd.DataFrame:
 
 
 def update_archive(articles: pd.DataFrame, path: Path) -> None:
+    """A poll that brings what the last one did leaves the file alone."""
+    entries = digest(articles.to_csv())
+    if path.exists() and _archived.get(path) == (entries, path.stat().st_mtime_ns):
+        return
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):  # the service and the pipeline both write it
         merged = merge_with_archive(articles, path)
         merged.attrs = {"version": ARCHIVE_VERSION}
         write_atomically(path, merged.to_parquet())
+        _archived[path] = entries, path.stat().st_mtime_ns
 
 
 def archive_path(source: str, root: Path) -> Path:

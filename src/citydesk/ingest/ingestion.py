@@ -71,7 +71,7 @@ def _ingest_files(
     archive = StoryArchive(root, is_wordpress)
     listed = archive.recall(source.published) if source else _NO_ARTICLES
     drafts = source.unpublished if source else _NO_ARTICLES
-    stories = with_stored(listed, stored, is_wordpress, drafts["article_id"])
+    stories = with_stored(listed, stored, is_wordpress, drafts["article_id"], bool(feed))
 
     views = log.read()
     if not source:

@@ -43,8 +43,8 @@ class PageReader:
         self._tls = httpx.create_ssl_context()
 
     def address(self, url: str) -> str | None:
-        """Where to ask for a URL, which may lack its scheme or host. None if it is off the site."""
-        if not is_url(url):
+        """Where to ask for a URL, which may lack its scheme or host. None if it may not be read."""
+        if not is_url(url) or is_private(full_url(url)):
             return None
         host, _, path = _SCHEME.sub("", url).partition("/")
         origin = self._origins.get(host_of(f"//{host}") if host else next(iter(self._origins), ""))

@@ -4,11 +4,10 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from citydesk.data.article_index import ArticleIndex
+from citydesk.data.article_index import FORMER_ID, MAX_ADDRESSES, ArticleIndex
 from citydesk.data.tables import complete_articles
 from citydesk.data.urls import exact_url, is_url
 
-MAX_ADDRESSES = 20  # a story's earlier ones. Some feeds change a link at every request
 POLLED = ("wordpress", "feed", "page")
 
 
@@ -31,7 +30,8 @@ def with_addresses(articles: pd.DataFrame, ids: Iterable[str], urls: Iterable[st
     earlier = dict(zip(current, articles["addresses"].tolist(), strict=True))
     for story, lines in zip(ids, urls, strict=True):
         if story in current and lines.strip() not in ("", current[story]):
-            known = {exact_url(url): url for url in f"{earlier[story]}\n{lines}".split("\n") if url}
+            urls_of = filter(None, f"{earlier[story]}\n{lines}".split("\n"))
+            known = {exact_url(url) if is_url(url) else url: url for url in urls_of}
             known.pop(exact_url(current[story]), None)
             earlier[story] = "\n".join(list(known.values())[-MAX_ADDRESSES:])
     return articles.assign(addresses=pd.array(list(earlier.values()), dtype="str"))
@@ -72,6 +72,7 @@ def with_stored(
     stored: pd.DataFrame | None,
     is_wordpress: bool = False,
     drafts: Iterable[str] = (),
+    is_feed: bool = False,
 ) -> pd.DataFrame:
     """What was posted wins over the source, and the source over what was polled from it earlier.
 
@@ -82,12 +83,13 @@ def with_stored(
         return articles
     listed = articles.loc[articles["status"] == "published", "article_id"]
     gone = {*articles["article_id"], *drafts} - {*listed}
-    ids, replaced = _identify(articles, stored)
+    ids, replaced, former = _identify(articles, stored, is_wordpress, is_feed)
     is_polled, is_own = stored["source"].isin(POLLED), stored["article_id"] == ids
     stored = stored.drop(columns="source").assign(article_id=ids)
     urls = all_urls(stored[["addresses", "url"]].fillna("").astype("str"))
     articles["article_id"] = articles["article_id"].map(lambda name: replaced.get(name, name))
-    earlier = [*articles["article_id"], *ids], [*all_urls(articles), *urls]
+    stories = [*articles["article_id"], *ids, *former.values()]
+    earlier = stories, [*all_urls(articles), *urls, *(FORMER_ID + name for name in former)]
 
     # WordPress says all about its posts, and lists all that are published.
     is_listed = stored["article_id"].isin(listed) & is_wordpress
@@ -97,11 +99,11 @@ def with_stored(
     articles = combined(with_blanks_filled(articles, polled), posted)
 
     hidden = {*polled.loc[polled["status"] == "unpublished", "article_id"]}
-    hidden |= {*posted.loc[posted["status"] == "unpublished", "article_id"]}
     if is_wordpress:
         hidden = (hidden | gone | {*polled["article_id"]}) - {*listed}
     else:
-        hidden |= gone - {*posted["article_id"]}
+        hidden |= gone - {*posted.loc[posted["status"] == "published", "article_id"]}
+    hidden |= {*posted.loc[posted["status"] == "unpublished", "article_id"]}
     # First, so that a story that has since taken the address of one of them wins it.
     articles = articles.sort_values(
         "article_id", key=lambda s: ~s.isin(hidden), kind="stable", ignore_index=True
@@ -111,15 +113,30 @@ def with_stored(
     return with_addresses(articles, *earlier)
 
 
-def _identify(articles: pd.DataFrame, stored: pd.DataFrame) -> tuple[list[str], dict[str, str]]:
-    """Each stored row's story, and the new id of each that was known only by its address."""
+def _identify(
+    articles: pd.DataFrame, stored: pd.DataFrame, is_wordpress: bool, is_feed: bool
+) -> tuple[list[str], dict[str, str], dict[str, str]]:
+    """Each stored row's story, the articles' new ids, and the story of each id that a feed gave.
+
+    A feed's ids are its own. So what it has at the very address of another source's story is
+    that story, and goes under that source's id.
+    """
     index, listed = index_of(articles), set(articles["article_id"])
-    ids, replaced = [], {}
-    rows = stored[["article_id", "url", "addresses"]].fillna("")
-    for name, url, addresses in rows.itertuples(index=False):
-        story = index.identify(name, url)
+    ids, replaced, former_ids = [], dict[str, str](), dict[str, str]()
+    rows = stored[["article_id", "url", "addresses", "source", "status"]].fillna("")
+    unclaimed = listed - {*rows["article_id"]}
+    for name, url, addresses, source, status in rows.itertuples(index=False):
+        story = former_ids.get(name) or index.identify(name, url)
         if story not in index and name not in index:
             story = name
+        twin = index.identify("", url) if url and story not in index else None
+        if twin in unclaimed and status != "unpublished" and not index.replaces(story, url):
+            unclaimed.remove(twin)
+            if is_feed and source not in POLLED:
+                index.rename(twin, story)
+                replaced[twin] = former_ids[twin] = story
+            elif not is_feed and source in (("feed",) if is_wordpress else POLLED):
+                former_ids[story], story = twin, twin
         for address in [*addresses.split("\n"), url]:
             former = index.replaces(story, address)
             if former and not {former, story} <= listed:
@@ -127,4 +144,4 @@ def _identify(articles: pd.DataFrame, stored: pd.DataFrame) -> tuple[list[str], 
                 replaced[former] = story
         index.add([story], [f"{addresses}\n{url}"])
         ids.append(story)
-    return [replaced.get(story, story) for story in ids], replaced
+    return [replaced.get(story, story) for story in ids], replaced, former_ids

@@ -32,7 +32,7 @@ def run(project: Project, params: Params) -> None:
     adds_ids = summary.clicks_add == "ids"
     clicks, served = with_stored_clicks(clicks, articles, project, version, context, adds_ids)
     if stored is not None:
-        served["articles"] = len(stored)
+        served["articles"] = stored["article_id"].nunique() if len(stored) else 0
     if served:
         print("The service's store:", ", ".join(f"{key} {value}" for key, value in served.items()))
     about = summary.model_dump(mode="json") | {"synthetic": params.data.synthetic, "store": served}

@@ -31,6 +31,7 @@ class PeriodicTasks:
         lock = service.project.state / f"tasks-{service.store.identity[:8]}.lock"
         self._leader_lock = FileLock(lock)
         self._labeller: tuple[int, Labeller] | None = None
+        self._renamed = 0, 0
         self._labelled: tuple[str, int] | None = None
         self._site = SiteTasks(service)
 
@@ -38,6 +39,7 @@ class PeriodicTasks:
         yield self._follow_champion()
         yield self._follow_rules()
         yield self._check_names()
+        yield self._repeat("withdrawals", 1, self._rename_withdrawals)
         yield self._repeat("erasure", 1, self._scrub)
         yield self._repeat("snapshot", 1, Snapshots(self._service).keep_current)
         yield self._repeat("labels", 0.25, self._label)
@@ -102,6 +104,17 @@ class PeriodicTasks:
             )
             service.problems.mark("rules", bool(unknown))
             await asyncio.sleep(1)
+
+    async def _rename_withdrawals(self) -> None:
+        live, store = self._service.live, self._service.store
+        catalogue = live.model.catalogue
+        if (state := (id(live), catalogue.revision)) != self._renamed:
+            stored = await asyncio.to_thread(store.withdrawals, 0, live.progress.head)
+            codes = {one.article_id: catalogue.code(one.article_id) for one in stored}
+            ids = {name: catalogue.ids.names[code] for name, code in codes.items() if code >= 0}
+            if renamed := {name: story for name, story in ids.items() if name != story}:
+                await asyncio.to_thread(store.rename_withdrawals, renamed)
+            self._renamed = state
 
     async def _scrub(self) -> None:
         await asyncio.to_thread(self._service.store.scrub)

@@ -54,6 +54,7 @@ CONSEQUENCES = {
     "clicked": "Stories that no source lists cannot be added from their pages.",
     "labels": "New articles cannot be labelled, and are served without a locality.",
     "snapshot": "The snapshot cannot be saved, so the next start will be slow.",
+    "withdrawals": "A withdrawal by address cannot be stored under its story's id.",
     "erasure": "An erased reader's rows cannot be removed from the store's write-ahead log.",
     "expiry": "Old clicks cannot be deleted from the store.",
 }

@@ -14,10 +14,13 @@ from citydesk.store.store import StoredClick
 
 
 def stored_clicks(
-    rows: Sequence[ClickRow], live: LiveModel, article_pattern: str | None
+    rows: Sequence[ClickRow], live: LiveModel, article_pattern: str | None, by_url: bool = False
 ) -> list[StoredClick]:
-    """In time order. Views of what can be no story, such as a section page, are left out."""
-    now, makes_articles = live.present(), live.model.intake.clicks_add == "ids"
+    """In time order. Views of what can be no story, such as a section page, are left out.
+
+    With `by_url`, one that has both names waits under its URL: a feed has ids of its own.
+    """
+    now, clicks_add = live.present(), live.model.intake.clicks_add
     clicks = []
     for number, row in enumerate(rows):
         time = now if row.time is None else in_microseconds(row.time)
@@ -29,7 +32,9 @@ def stored_clicks(
             raise RequestError(422, "'time' is before 1970", number)
         given = list(filter(None, (row.article_id, row.url)))
         name, is_known = article_name(given, live, number)
-        is_known |= makes_articles and is_bare_id(name)
+        if by_url and not is_known and not _is_no_story(given[-1], article_pattern):
+            name = article_name(given[-1:], live, number)[0]
+        is_known |= clicks_add == "ids" and is_bare_id(name)
         if is_known or not _is_no_story(name, article_pattern):
             waiting = None if is_known else True
             clicks.append(StoredClick(row.reader_id, name, min(time, now), row.context, waiting))
@@ -66,7 +71,14 @@ def stored_articles(
         elif not is_hidden and (code < 0 or catalogue.appeared(code) == NEVER):
             article["published_at"] = live.present()
         # A run may have learned otherwise from the source than the store did.
-        article["resend"] = code < 0 or is_hidden != catalogue.unpublished[code]
+        article["resend"] = (
+            code < 0
+            or is_hidden != catalogue.unpublished[code]
+            or any(
+                article.get(c, catalogue.text[c][code]) != catalogue.text[c][code]
+                for c in ("url", "title")
+            )
+        )
         articles.append(article)
     return articles
 

@@ -55,8 +55,13 @@ async def clicks(rows: messages.ClickRows, request: Request) -> messages.Receipt
     A click on a story that has not arrived waits for it, for two days.
     """
     service: Service = request.state.service
-    pattern = service.project.params.data.article_pattern
-    writes = Writes(clicks=normalise.stored_clicks(rows, service.live, pattern))
+    params, clicks_add = service.project.params, service.live.model.intake.clicks_add
+    by_url = clicks_add != "ids" and bool(
+        params.serving.feed or params.data.address or clicks_add == "pages"
+    )
+    writes = Writes(
+        clicks=normalise.stored_clicks(rows, service.live, params.data.article_pattern, by_url)
+    )
     if writes.clicks:
         await service.write(writes)
     writes.outcomes["dropped"] += len(rows) - len(writes.clicks)

@@ -44,15 +44,14 @@ def has_older(store: Store, before: int) -> bool:
 
 def expire(store: Store, before: int, now: int) -> int:
     """Delete the clicks that arrived before a time."""
-    oldest = clicks.c.number.in_(sa.select(clicks.c.number).order_by(clicks.c.number).limit(STEP))
+    # Rows from a clock that was ahead must not hold up those behind them.
+    credible = sa.select(clicks.c.number).where(clicks.c.received <= now + LONGEST_STEP)
+    oldest = clicks.c.number.in_(credible.order_by(clicks.c.number).limit(STEP))
     expired = oldest & (clicks.c.received < before)
     deleted = 0
     while True:
         with store.transaction() as db:
             if db.scalar(sa.select(clicks.c.number).where(expired).limit(1)) is None:
-                # Rows from a clock that was ahead would hold up all those behind them.
-                ahead = oldest & (clicks.c.received > now + LONGEST_STEP)
-                db.execute(clicks.update().where(ahead).values(received=now))
                 return deleted
             advance(db, 1)
             deleted += db.execute(clicks.delete().where(expired)).rowcount

@@ -13,7 +13,7 @@ from citydesk.data.urls import is_placeholder, is_url
 from citydesk.errors import CitydeskError
 from citydesk.ingest.stories import index_of
 from citydesk.project.folder import Project
-from citydesk.store.articles import article_table
+from citydesk.store.articles import article_table, by_source
 from citydesk.store.project_store import ProjectStore
 from citydesk.store.store import Store, StoredClick
 
@@ -33,7 +33,7 @@ def stored_articles(project: Project, version: str) -> pd.DataFrame | None:
         return None
     with _opened(project, version) as store:
         # The service's own labels stay out, or the chain would learn them.
-        return article_table(store.articles()).drop(columns="label", errors="ignore")
+        return article_table(list(by_source(store.articles())))
 
 
 def with_stored_clicks(

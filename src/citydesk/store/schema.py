@@ -65,6 +65,7 @@ articles = sa.Table(
     sa.Column("published_at", sa.BigInteger),
     sa.Column("label", sa.Text),  # the label chain's locality; empty if it had no answer
     sa.Column("paywalled", sa.Boolean),
+    sa.Column("polled", sa.Text),  # the columns that were last set from the site, and not posted
 )
 
 # Each state that an article has had, less its long text. A worker that replays these among the
@@ -72,8 +73,8 @@ articles = sa.Table(
 changes = sa.Table(
     "citydesk_article_changes",
     metadata,
-    sa.Column("number", sa.BigInteger, primary_key=True, autoincrement=False),
     sa.Column("article_id", sa.Text, primary_key=True),
+    sa.Column("number", sa.BigInteger, primary_key=True, index=True),
     sa.Column("article", sa.JSON, nullable=False),
 )
 

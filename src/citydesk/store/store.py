@@ -3,7 +3,7 @@
 import hashlib
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
@@ -194,6 +194,17 @@ class Store:
 
     def withdrawals(self, after: int, upto: int) -> list[Withdrawal]:
         return [Withdrawal._make(row) for row in self._rows(_WITHDRAWALS, after, upto)]
+
+    def rename_withdrawals(self, ids: Mapping[str, str]) -> None:
+        """Put each under its story's id, since another story may come to have its address."""
+        own, name = withdrawals.alias(), withdrawals.c.article_id
+        with self.transaction() as db:
+            advance(db, 0)
+            for old, new in ids.items():
+                both = sa.select(own.c.article_id).where(own.c.article_id.in_((old, new)))
+                for earlier in db.scalars(both.order_by(own.c.number.desc()).offset(1)).all():
+                    db.execute(withdrawals.delete().where(name == earlier))
+                db.execute(withdrawals.update().where(name == old).values(article_id=new))
 
     def erasures(self, after: int = 0, upto: int = NEVER) -> set[str]:
         """As digests: the store keeps no erased id."""

@@ -125,23 +125,28 @@ def _with_log(model: Recommender, project: Project) -> Recommender:
     latest = latest_credible()  # a run may have taken place while the clock was ahead
     if model.as_of > latest:
         model = model.fresh()
-    if (late := microseconds(clicks["time"]) > latest).any():
-        clicks = clicks[~late]
+    times = microseconds(clicks["time"])
+    if times.max(initial=0) > latest:
+        clicks = clicks[times <= latest]
     model.store_version = summary.get("store", {}).get("version", "")
-    # A champion may be older than the log, whose run knows best which stories there are.
-    catalogue, intake = model.catalogue, model.intake
+    # Whichever run came later knows which stories there are. Another machine may have made it.
+    if model.as_of <= times.max(initial=0):
+        model.intake.clicks_add = summary.get("clicks_add", model.intake.clicks_add)
+        _take_stories(model, articles, factorize_text(clicks["article_id"])[1])
+    model.observe(clicks)
+    model.stream.has_log = True
+    return model
+
+
+def _take_stories(model: Recommender, articles: pd.DataFrame, read: list[str]) -> None:
+    catalogue = model.catalogue
     model.add_articles(_new_or_changed(articles, catalogue.to_frame()))
-    intake.clicks_add = summary.get("clicks_add", intake.clicks_add)
-    read = factorize_text(clicks["article_id"])[1]
     catalogue.codes([name for name in read if catalogue.code(name) < 0])
     status = articles.get("status", pd.Series("", articles.index)).fillna("")
     hidden = articles["article_id"][status.map(is_unpublished).astype(bool)].tolist()
     catalogue.unpublished[:] = True
     catalogue.unpublished[catalogue.find([*articles["article_id"].tolist(), *read])] = False
     catalogue.unpublished[catalogue.find(hidden)] = True
-    model.observe(clicks)
-    model.stream.has_log = True
-    return model
 
 
 def _new_or_changed(articles: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:

@@ -9,7 +9,7 @@ down_revision = "1"
 COLUMNS: dict[str, dict[str, type]] = {
     "citydesk_state": {"clock": sa.BigInteger, "doubted": sa.BigInteger},
     "citydesk_clicks": {"waiting": sa.Boolean},
-    "citydesk_articles": dict.fromkeys(("image", "status", "source"), sa.Text)
+    "citydesk_articles": dict.fromkeys(("image", "status", "source", "polled"), sa.Text)
     | {"paywalled": sa.Boolean},
     "citydesk_withdrawals": {"lifted": sa.Boolean},
 }
@@ -25,8 +25,8 @@ def upgrade() -> None:
     op.create_index("ix_citydesk_clicks_waiting", "citydesk_clicks", ["number"], **where)  # type: ignore[arg-type]
     changes = op.create_table(
         "citydesk_article_changes",
-        sa.Column("number", sa.BigInteger, primary_key=True, autoincrement=False),
         sa.Column("article_id", sa.Text, primary_key=True),
+        sa.Column("number", sa.BigInteger, primary_key=True, index=True),
         sa.Column("article", sa.JSON, nullable=False),
     )
     rows = op.get_bind().exec_driver_sql(f"SELECT article_id, {KEPT} FROM citydesk_articles")
