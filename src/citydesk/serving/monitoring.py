@@ -68,6 +68,7 @@ class Problems(set[str]):
     def __init__(self) -> None:
         # When any worker last said that a part fails. Saying so needs no more room on the disk.
         self._said = np.zeros(len(PARTS))
+        self._shown: list[str] | None = None
         if SHARED_FOLDER in os.environ:
             with Path(os.environ[SHARED_FOLDER], "problems").open("a+b") as file:
                 file.write(self._said.tobytes())
@@ -77,11 +78,19 @@ class Problems(set[str]):
         if failing or part in self:
             self._said[PARTS.index(part)] = time.monotonic() if failing else 0
             (self.add if failing else self.discard)(part)
+            self._show()
 
     def repeat(self) -> None:
         """Call it often: what a worker that has died said is soon forgotten."""
         for part in self:
-            self.mark(part, True)
+            self._said[PARTS.index(part)] = time.monotonic()
+        self._show()
+
+    def _show(self) -> None:
+        if (failing := self.of_all_workers()) != self._shown:
+            self._shown = failing
+            for part in PARTS:
+                PROBLEMS.labels(part).set(part in failing)
 
     def of_all_workers(self) -> list[str]:
         lately = self._said > max(time.monotonic() - REPEAT_SECONDS, 0)
@@ -113,11 +122,8 @@ async def health(request: Request) -> Health:
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-async def prometheus(request: Request) -> Response:
+async def prometheus() -> Response:
     """Prometheus metrics."""
-    failing = request.state.service.problems.of_all_workers()
-    for part in PARTS:
-        PROBLEMS.labels(part).set(part in failing)
     registry = _registry
     if SHARED_FOLDER in os.environ:  # the workers' figures lie there, and any one reports the sum
         MultiProcessCollector(registry := CollectorRegistry())
