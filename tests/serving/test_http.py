@@ -198,7 +198,7 @@ def test_no_error_repeats_a_value(site):
 def test_every_v1_call_needs_the_token(site, project):
     paths = site.get("/openapi.json").json()["paths"]
     calls = [(m, p) for p, methods in paths.items() for m in methods if p.startswith("/v1")]
-    assert len(calls) == 6
+    assert len(calls) == 7
     assert all(paths[path][method]["security"] == [{"token": []}] for method, path in calls)
     for header in ("", "Bearer", "Bearer wrong", site.token, f"Basic {site.token}"):
         for method, path in calls:
