@@ -42,7 +42,8 @@ def training_row(log, keyed_by):
         settings.negatives if keyed_by == "id" else LIVE_NEGATIVES,
     )
     weights = width * (settings.blocks * (5 * width + 2 * settings.length) + negatives)
-    clicks = len(NextClicks(log, settings.length))
+    examples = NextClicks(log, settings.length)
+    clicks = len(examples.newest(settings.length) if keyed_by == "id" else examples)
     rate = clicks / least_seconds(lambda: fit_sasrec(log, settings), 2)
     figure = f"{rate:,.0f} clicks a second: {6 * weights * rate / 1e9:.0f} GFLOP/s"
     return Row(f"One core: SASRec's training, keyed by {keyed_by}", figure)

@@ -47,6 +47,7 @@ def project_rows(name, project, source, *options):
     yield from http_rows(project)
     yield from rows_of("sknn.py", project / "artifacts" / "data" / "clicks.parquet")
     yield from rows_of("sasrec.py", source)
+    yield from rows_of("sasrec.py", source, "--heavy")
 
 
 def rows(scratch):

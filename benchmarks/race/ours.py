@@ -7,6 +7,7 @@ from trial import K, main
 
 from citydesk.data.catalogue import Catalogue
 from citydesk.data.log import Log
+from citydesk.data.segments import GLOBAL
 from citydesk.data.vocabulary import Vocabulary
 from citydesk.experts.sasrec.training import fit_sasrec
 from citydesk.experts.settings import SASRecSettings
@@ -20,7 +21,7 @@ def top_ten(model, log, readers):
     stream = Stream(catalogue)
     stream.observe(log)
     asked, now = np.arange(len(readers), dtype=np.int32), np.full(len(readers), log.time[-1] + 1)
-    known, articles, queries = model.vectors(stream.ask(asked, now, log.context[asked]))
+    known, articles, queries = model.vectors(stream.ask(asked, now, log.context[asked]))[GLOBAL]
     lists = []
     for chunk in np.array_split(asked, -(-len(asked) // READERS_AT_ONCE)):
         scores = torch.full((len(chunk), len(catalogue)), -torch.inf)

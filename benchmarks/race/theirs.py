@@ -2,6 +2,7 @@
 
 import pandas as pd
 import pytorch_lightning as lightning
+import torch
 from rectools.dataset import Dataset
 from rectools.models import SASRecModel
 from trial import K, main
@@ -12,7 +13,9 @@ NAMES = {"reader": "user_id", "article": "item_id"}
 
 def fit(trial, settings):
     settings = dict(settings)
-    precision, epochs = settings.pop("precision"), settings.pop("epochs", MOST_EPOCHS)
+    epochs = settings.pop("epochs", MOST_EPOCHS)
+    # As on our side: bfloat16 where the processor has it. It does not help a sampled softmax.
+    mixed = torch.cpu._is_avx512_bf16_supported() and settings["loss"] == "softmax"
 
     def top_ten():
         lists = model.recommend(trial.targets["reader"], dataset, K, filter_viewed=True)
@@ -30,7 +33,7 @@ def fit(trial, settings):
         return lightning.Trainer(
             accelerator="cpu",
             max_epochs=epochs,
-            precision=precision,
+            precision="bf16-mixed" if mixed else "32-true",
             callbacks=[Check()],
             logger=False,
             enable_checkpointing=False,

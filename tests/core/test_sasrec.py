@@ -12,6 +12,7 @@ from citydesk.errors import CitydeskError
 from citydesk.evaluation.metrics import ranks_of
 from citydesk.experts.sasrec.examples import NextClicks, Sampler
 from citydesk.experts.sasrec.network import SASRecNetwork
+from citydesk.experts.sasrec.spectral import spectral_vectors
 from citydesk.experts.sasrec.training import fit_sasrec, keep_helpful_heads
 
 TOPICS = ["council", "hockey", "opera", "weather"]
@@ -222,6 +223,52 @@ def test_rows_hold_every_pair_and_never_join_two_readers(log):
     assert (log.reader[click] == log.reader[next_click]).all()
     assert (click < next_click).all()
     assert ((position[:, 1:] > 0) == (click[:, 1:] == next_click[:, :-1])).all()
+
+
+@pytest.mark.parametrize("count", [1, 3, 20, 10**9])
+def test_the_newest_examples_are_each_readers_last(log, count):
+    examples = NextClicks(log, 10)
+    newest, age = examples.newest(count), pd.Series(log.reader).groupby(log.reader).cumcount(False)
+    assert set(newest.click) == set(np.flatnonzero(age.between(1, count)))
+    assert (examples.previous[newest.next_click] == newest.click).all()
+    assert newest.clicked.tolist() == log.article[age <= count].tolist()
+    assert len(examples.clicked) == len(log)
+
+
+def test_keyed_by_id_a_longer_past_adds_no_training():
+    def fitted(past):
+        rows = [(r, n + r % 3, n + 1000) for r in range(20) for n in range(-past, 0)]
+        return fit_sasrec(
+            Log.from_frames(clicks_of(*rows), None), settings(keyed_by="id", epochs=2)
+        )
+
+    short, long = fitted(60), fitted(600)
+    assert short.tokens == long.tokens
+    np.testing.assert_equal(short.weights, long.weights)
+
+
+def test_keyed_by_content_it_learns_from_old_clicks_too():
+    rows = [(r, n, n) for r in range(20) for n in range(100)]
+    assert "id=0" in fit_sasrec(Log.from_frames(clicks_of(*rows), None), SMALL).tokens
+
+
+def test_keyed_by_id_it_knows_what_is_read_together_before_any_step():
+    log = topical("url", 0)
+    model = fit_sasrec(log, settings(keyed_by="id", dimension=12, epochs=1, learning_rate=1e-9))
+    vectors = model.weights["tokens"]
+    nearest = (vectors @ vectors.T - np.eye(len(vectors))).argmax(1)
+    day_and_topic = np.array([token.rpartition("-")[0] for token in model.tokens])
+    assert (day_and_topic[nearest] == day_and_topic).mean() > 0.95
+
+
+def test_starting_vectors_tell_audiences_apart_and_say_nothing_of_a_lone_article():
+    rows = [(r, f"{'ab'[r % 2]}{(r + n) % 3}", n) for r in range(12) for n in range(3)]
+    log = Log.from_frames(clicks_of(*rows, ("ann", "alone", 9)), None)
+    vectors = spectral_vectors(NextClicks(log, 10), np.arange(7), 2, np.random.default_rng(0))
+    first, same, other, alone = vectors[log.catalogue.ids.find(["a0", "a1", "b0", "alone"])]
+    assert first @ first == pytest.approx(2)
+    assert first @ same > 1 > abs(first @ other)
+    assert not alone.any()
 
 
 def test_sampled_negatives_are_distinct_and_their_correction_is_unbiased(log):

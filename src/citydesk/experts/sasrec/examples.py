@@ -1,5 +1,6 @@
 """Training examples: readers' clicks packed into rows, and the negatives for each."""
 
+import copy
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ class NextClicks:
         by_reader = log.reader.argsort(kind="stable")
         followed = log.reader[by_reader[1:]] == log.reader[by_reader[:-1]]
         self.click, self.next_click = by_reader[:-1][followed], by_reader[1:][followed]
+        self.kept = np.ones(len(log), bool)  # the log's clicks that `newest` has not cut off
         self.previous = np.full(len(log), -1)
         self.previous[self.next_click] = self.click
         self.length = min(length, len(self.click))
@@ -38,6 +40,20 @@ class NextClicks:
 
     def __len__(self) -> int:
         return len(self.click)
+
+    def newest(self, count: int) -> "NextClicks":
+        """Only this many of each reader's examples, their last."""
+        reader, old = self.log.reader[self.click], np.zeros(len(self), bool)
+        old[:-count] = reader[:-count] == reader[count:]
+        newest = copy.copy(self)
+        newest.click, newest.next_click = self.click[~old], self.next_click[~old]
+        newest.length, newest.kept = min(self.length, len(newest)), self.kept.copy()
+        newest.kept[self.click[old]] = False
+        return newest
+
+    @property
+    def clicked(self) -> Array:
+        return self.log.article[self.kept]
 
     def steps(self, rows: int) -> int:
         return -(-len(self) // (self.length * rows))

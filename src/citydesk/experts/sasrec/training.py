@@ -1,5 +1,6 @@
 """Fit a SASRec."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -16,11 +17,14 @@ from citydesk.experts.sasrec.examples import NextClicks, Sampler, Sequences
 from citydesk.experts.sasrec.expert import SASRec, heads_of
 from citydesk.experts.sasrec.loss import SampledLoss
 from citydesk.experts.sasrec.network import SASRecNetwork
+from citydesk.experts.sasrec.spectral import spectral_vectors
 from citydesk.experts.sasrec.tokens import ArticleTokens, sentence_width, worth_learning
 from citydesk.experts.settings import SASRecSettings
 
 ID_DROPOUT = 0.5  # beside content, so that it copes with articles that have no id vector
 HEAD_WEIGHT = 0.5
+STARTING_SCALE = 0.1  # of an entry in the vectors that come from counts
+ARTICLES_PER_DIMENSION = 2  # with fewer, counts pool nothing, and random vectors learn sooner
 FEWEST_CHECKED = 50  # held-out clicks that a category's head needs, to show that it helps
 
 # Called after each epoch with its number, its mean loss, and a way to get the model so far.
@@ -49,8 +53,9 @@ def fit_sasrec(
             f"No reader has two training clicks in the segment {segment.name}, so there is no "
             "order to learn. Use a longer log, with ids that stay the same for a reader."
         )
-    known = start_from and start_from.tokens
-    tokens = known or tuple(worth_learning(train.catalogue, examples.log.article, settings))
+    counts = _examples_per_reader(settings)
+    widest, known = examples.newest(counts[0]), start_from and start_from.tokens
+    tokens = known or tuple(worth_learning(train.catalogue, widest.clicked, settings))
     popularity = examples.half_life if settings.keyed_by == "content" else None
     hardware, random = networks.pick_device(device), np.random.default_rng(seed)
 
@@ -62,18 +67,26 @@ def fit_sasrec(
         network = SASRecNetwork(settings, len(tokens), len(heads), sentence_width(settings))
         if start_from:
             network.load_state_dict(start_from.network.state_dict())
-        losses = Losses(network.to(hardware), examples, tokens, settings, heads, random)
-        steps = settings.epochs * examples.steps(settings.batch)
+        elif (
+            settings.keyed_by == "id" and len(tokens) > ARTICLES_PER_DIMENSION * settings.dimension
+        ):
+            articles = np.unique(widest.clicked)  # in the order of their tokens
+            vectors = spectral_vectors(examples, articles, settings.dimension, random)
+            network.tokens.data += STARTING_SCALE * torch.from_numpy(vectors)
+        losses = Losses(network.to(hardware), widest, tokens, settings, heads, random)
+        steps = sum(widest.newest(count).steps(settings.batch) for count in counts)
         step = networks.optimiser(network, steps, settings.learning_rate, settings.weight_decay)
-        for epoch in range(1, settings.epochs + 1):
-            total = torch.zeros((), device=hardware)
-            for batch in examples.batches(settings.batch, random):
+        for epoch, count in enumerate(counts, 1):
+            newest, total = widest.newest(count), torch.zeros((), device=hardware)
+            if settings.keyed_by == "id":  # negatives follow the targets
+                losses.sampler = Sampler(newest.clicked, settings.negatives, random)
+            for batch in newest.batches(settings.batch, random):
                 with networks.mixed_precision(hardware):
                     trunk, by_head = losses.of(batch)
                 step(trunk + HEAD_WEIGHT * by_head)
                 total += trunk.detach()
             if on_epoch:
-                on_epoch(epoch, float(total) / examples.steps(settings.batch), snapshot)
+                on_epoch(epoch, float(total) / newest.steps(settings.batch), snapshot)
     return snapshot()
 
 
@@ -101,6 +114,18 @@ def _examples(log: Log, segment: Segment, settings: SASRecSettings, rows: slice)
     return NextClicks(own.select(own.first_reads()), settings.length)
 
 
+def _examples_per_reader(settings: SASRecSettings) -> list[int]:
+    """For each epoch, how many of a reader's newest clicks it takes as targets.
+
+    Keyed by content, any click teaches taste. Keyed by id, old clicks teach about old articles,
+    so each epoch reaches less far back: from `length * epochs` down to `length / epochs`.
+    """
+    if settings.keyed_by == "content":
+        return [settings.most_clicks] * settings.epochs
+    epochs = settings.epochs
+    return [math.ceil(settings.length * left**2 / epochs) for left in range(epochs, 0, -1)]
+
+
 class Losses:
     """Next-click losses: the trunk's against all negatives, a head's against its segment's."""
 
@@ -118,7 +143,8 @@ class Losses:
         self.catalogue, self.has_heads = examples.log.catalogue, bool(heads)
         self.describe = ArticleTokens(tokens, settings, len(network.sentence))
         self.heads = heads_of(heads, self.catalogue, np.arange(len(self.catalogue)))
-        self.sampler = Sampler(examples.log.article, settings.negatives, random)
+        self.sampler = Sampler(examples.clicked, settings.negatives, random)
+        self.describe(self.catalogue, self.sampler.articles)  # one look-up is quicker than many
 
     def of(self, batch: Sequences) -> tuple[Tensor, Tensor]:
         readers, sampled = self._encode(batch)
