@@ -129,7 +129,7 @@ def _identify(
         story = former_ids.get(name) or index.identify(name, url)
         if story not in index and name not in index:
             story = name
-        twin = index.identify("", url) if url and story not in index else None
+        twin = index.identify("", url) if url and story not in index else ""
         if twin in unclaimed and status != "unpublished" and not index.replaces(story, url):
             unclaimed.remove(twin)
             if is_feed and source not in POLLED:
