@@ -150,4 +150,8 @@ def test_an_early_withdrawal_stays_with_the_story_that_it_found(trained_project,
         site.delete(f"/v1/articles/{URL.removeprefix('https://')}").raise_for_status()
         site.publish(article_id=(story := new_name()), url=URL)
         with closing(Store(project.store)) as store:
-            eventually(lambda: [one.article_id for one in store.withdrawals(0, 100)] == [story])
+            eventually(lambda: [one.story for one in store.withdrawals(0, 100)] == [story])
+        site.publish(article_id=story, url=MOVED)
+        successor = site.publish(url=URL)
+    with running(application(project)) as port, Site(project, port) as site:
+        assert (site.offers(story), site.offers(successor)) == (False, True)

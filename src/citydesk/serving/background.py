@@ -31,7 +31,7 @@ class PeriodicTasks:
         lock = service.project.state / f"tasks-{service.store.identity[:8]}.lock"
         self._leader_lock = FileLock(lock)
         self._labeller: tuple[int, Labeller] | None = None
-        self._renamed = 0, 0
+        self._tied = 0, 0
         self._labelled: tuple[str, int] | None = None
         self._site = SiteTasks(service)
 
@@ -39,7 +39,7 @@ class PeriodicTasks:
         yield self._follow_champion()
         yield self._follow_rules()
         yield self._check_names()
-        yield self._repeat("withdrawals", 1, self._rename_withdrawals)
+        yield self._repeat("withdrawals", 1, self._tie_withdrawals)
         yield self._repeat("erasure", 1, self._scrub)
         yield self._repeat("snapshot", 1, Snapshots(self._service).keep_current)
         yield self._repeat("labels", 0.25, self._label)
@@ -105,16 +105,19 @@ class PeriodicTasks:
             service.problems.mark("rules", bool(unknown))
             await asyncio.sleep(1)
 
-    async def _rename_withdrawals(self) -> None:
+    async def _tie_withdrawals(self) -> None:
         live, store = self._service.live, self._service.store
         catalogue = live.model.catalogue
-        if (state := (id(live), catalogue.revision)) != self._renamed:
+        if (state := (id(live), catalogue.revision)) != self._tied:
             stored = await asyncio.to_thread(store.withdrawals, 0, live.progress.head)
-            codes = {one.article_id: catalogue.code(one.article_id) for one in stored}
-            ids = {name: catalogue.ids.names[code] for name, code in codes.items() if code >= 0}
-            if renamed := {name: story for name, story in ids.items() if name != story}:
-                await asyncio.to_thread(store.rename_withdrawals, renamed)
-            self._renamed = state
+            stories = {}
+            for one in stored:
+                name = one.story or one.article_id
+                if (code := catalogue.code(name)) >= 0 and catalogue.ids.names[code] != name:
+                    stories[one.article_id] = catalogue.ids.names[code]
+            if stories:
+                await asyncio.to_thread(store.tie_withdrawals, stories)
+            self._tied = state
 
     async def _scrub(self) -> None:
         await asyncio.to_thread(self._service.store.scrub)

@@ -103,7 +103,8 @@ class LiveModel:
             if isinstance(step, ArticleChange):
                 self._add_articles(step.articles)
             elif isinstance(step, Withdrawal):
-                (self.model.restore if step.lifted else self.model.withdraw)([step.article_id])
+                act = self.model.restore if step.lifted else self.model.withdraw
+                act([step.story or step.article_id])
             else:
                 self._observe(step)
 

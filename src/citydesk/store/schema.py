@@ -84,6 +84,7 @@ withdrawals = sa.Table(
     sa.Column("article_id", sa.Text, primary_key=True),
     sa.Column("number", sa.BigInteger, nullable=False, index=True),
     sa.Column("lifted", sa.Boolean),
+    sa.Column("story", sa.Text),  # the id that the name has since been found to stand for
 )
 
 erasures = sa.Table(

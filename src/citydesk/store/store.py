@@ -62,6 +62,7 @@ class Withdrawal(NamedTuple):
     number: int
     article_id: str
     lifted: bool | None
+    story: str | None = None
 
 
 class Position(NamedTuple):
@@ -195,16 +196,11 @@ class Store:
     def withdrawals(self, after: int, upto: int) -> list[Withdrawal]:
         return [Withdrawal._make(row) for row in self._rows(_WITHDRAWALS, after, upto)]
 
-    def rename_withdrawals(self, ids: Mapping[str, str]) -> None:
-        """Put each under its story's id, since another story may come to have its address."""
-        own, name = withdrawals.alias(), withdrawals.c.article_id
+    def tie_withdrawals(self, stories: Mapping[str, str]) -> None:
+        """Each name stays with this story, though another may come to have its address."""
         with self.transaction() as db:
-            advance(db, 0)
-            for old, new in ids.items():
-                both = sa.select(own.c.article_id).where(own.c.article_id.in_((old, new)))
-                for earlier in db.scalars(both.order_by(own.c.number.desc()).offset(1)).all():
-                    db.execute(withdrawals.delete().where(name == earlier))
-                db.execute(withdrawals.update().where(name == old).values(article_id=new))
+            for name, story in stories.items():
+                db.execute(withdrawals.update().filter_by(article_id=name).values(story=story))
 
     def erasures(self, after: int = 0, upto: int = NEVER) -> set[str]:
         """As digests: the store keeps no erased id."""

@@ -11,7 +11,7 @@ COLUMNS: dict[str, dict[str, type]] = {
     "citydesk_clicks": {"waiting": sa.Boolean},
     "citydesk_articles": dict.fromkeys(("image", "status", "source", "polled"), sa.Text)
     | {"paywalled": sa.Boolean},
-    "citydesk_withdrawals": {"lifted": sa.Boolean},
+    "citydesk_withdrawals": {"lifted": sa.Boolean, "story": sa.Text},
 }
 KEPT = "category, subcategory, locality, title, subtitle, url, published_at, label"
 
