@@ -3,7 +3,9 @@
 import json
 import os
 import re
+import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -32,9 +34,22 @@ def answers(project, way):
 
 @pytest.mark.parametrize("way", ["load", "pyfunc"])
 def test_its_registered_versions_answer_as_they_did(project, way):
+    # The release's `load` took only withdrawals and erasures from the store.
+    with closing(sqlite3.connect(project / ".citydesk/store.db")) as store, store:
+        store.executescript("DELETE FROM citydesk_clicks; DELETE FROM citydesk_articles")
     given = answers(project, way)
     for uri, expected in recorded("project")[way].items():
         assert_same_lists(given[uri], expected)
+
+
+@pytest.mark.slow
+def test_recommend_knows_what_was_posted_to_its_service(project):
+    def listed(reader):
+        return citydesk("recommend", reader, "-k", "500", cwd=project).stdout
+
+    assert "Broen åpner igjen" in (for_a_stranger := listed("stranger"))
+    assert "Mayor resigns" not in for_a_stranger
+    assert "Broen åpner igjen" not in listed("læser")
 
 
 @pytest.mark.slow

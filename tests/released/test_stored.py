@@ -97,9 +97,12 @@ def test_a_store_keeps_every_row_and_takes_new_ones(location):
     with closing(Store(location)) as store:
         head = store.position().head
         clicks = [click for page in store.clicks(0, head) for click in page]
-        edits = store.edits(0, head)
-        erased = store.identify(edits.erased, [ask.REGULAR, ask.ERASED])
+        articles, withdrawn = (
+            store.articles(),
+            [row.article_id for row in store.withdrawals(0, head)],
+        )
+        erased = store.identify(store.erasures(), [ask.REGULAR, ask.ERASED])
     assert clicks == [*(StoredClick(*row) for row in expected["clicks"]), new]
-    for article, row in zip(edits.articles, expected["articles"], strict=True):
+    for article, row in zip(articles, expected["articles"], strict=True):
         assert row.items() <= article.items()
-    assert (sorted(edits.withdrawn), erased) == (expected["withdrawn"], expected["erased"])
+    assert (sorted(withdrawn), erased) == (expected["withdrawn"], expected["erased"])

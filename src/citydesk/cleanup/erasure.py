@@ -1,5 +1,6 @@
 """Remove the project's copies of the log that hold an erased reader."""
 
+import io
 import json
 from collections.abc import Iterator
 from contextlib import closing
@@ -11,6 +12,7 @@ import pyarrow
 
 from citydesk.cleanup.cache import CacheCleanup, locked_cache
 from citydesk.cleanup.references import object_name, object_path
+from citydesk.data.click_file import write_clicks
 from citydesk.errors import CitydeskError
 from citydesk.files import write_atomically
 from citydesk.project.dvc_cache import DvcCache
@@ -76,7 +78,8 @@ def _rewrite(log: Path, erased: set[str], store: Store) -> None:
     except (pyarrow.ArrowException, OSError):
         log.unlink()
     else:
-        write_atomically(log, clicks.to_parquet(index=False))
+        write_clicks(clicks, content := io.BytesIO())
+        write_atomically(log, content.getvalue())
 
 
 def cached_logs(cache: DvcCache) -> Iterator[Path]:

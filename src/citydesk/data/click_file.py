@@ -1,13 +1,14 @@
 """A project's click table on disk, in a form that takes little memory to read."""
 
 from pathlib import Path
+from typing import BinaryIO
 
 import pandas as pd
 import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
 
-def write_clicks(clicks: pd.DataFrame, path: Path) -> None:
+def write_clicks(clicks: pd.DataFrame, path: Path | BinaryIO) -> None:
     """As one row group, since each would repeat the ids of all readers."""
     clicks.to_parquet(
         path,
@@ -23,7 +24,8 @@ def read_clicks(path: Path) -> pd.DataFrame:
     """A column at a time: Arrow's buffers are several times the size of the frame."""
     read = {}
     with ParquetFile(path, pre_buffer=False) as file:
-        for name in file.schema_arrow.names:
+        index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", ())
+        for name in (name for name in file.schema_arrow.names if name not in index):
             read[name] = file.read([name], use_threads=False).to_pandas()[name]
             pa.default_memory_pool().release_unused()
     return pd.DataFrame(read, copy=False)

@@ -65,7 +65,7 @@ class ChampionLoader:
         """
         inputs, loaded = self._inputs(), self._loaded
         jumped = abs(inputs.clock_offset - loaded.clock_offset) > CLOCK_SKEW
-        is_old = now() - live.progress.began > LONGEST_LIFE
+        is_old = live.age() > LONGEST_LIFE
         return jumped or is_old or live.is_ahead() or inputs.log_written != loaded.log_written
 
     def _ready(self, live: LiveModel, key: str, inputs: "_Inputs") -> LiveModel:

@@ -68,6 +68,10 @@ class LiveModel:
         """Whether it took in clicks while the clock was ahead. Only a new load undoes that."""
         return self.model.newest > self._latest_credible()
 
+    def age(self) -> int:
+        """Since it was built from the bundle, also across restarts."""
+        return now() - self.progress.began
+
     def present(self) -> int:
         """The time of what arrives now."""
         return now() if self.is_ahead() else self.clock()
