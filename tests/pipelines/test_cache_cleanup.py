@@ -58,6 +58,7 @@ def project(tmp_path):
 def run(project, reader, automatic=True):
     """A run on a log of this reader and one other."""
     log = pd.DataFrame({"reader_id": [reader, "other"], "article_id": "a1"}, dtype="category")
+    log["time"] = pd.Timestamp("2026-03-04", tz="UTC")
     log.to_parquet(project.root / "export/clicks.parquet")
     try:
         reproduce(project, automatic=automatic)

@@ -1,6 +1,5 @@
 """Remove the project's copies of the log that hold an erased reader."""
 
-import io
 import json
 from collections.abc import Iterator
 from contextlib import closing
@@ -12,9 +11,9 @@ import pyarrow
 
 from citydesk.cleanup.cache import CacheCleanup, locked_cache
 from citydesk.cleanup.references import object_name, object_path
-from citydesk.data.click_file import write_clicks
+from citydesk.data.click_file import read_clicks, write_clicks
 from citydesk.errors import CitydeskError
-from citydesk.files import write_atomically
+from citydesk.files import private_draft
 from citydesk.project.dvc_cache import DvcCache
 from citydesk.project.folder import Project
 from citydesk.store.merging import without_erased
@@ -58,9 +57,9 @@ def remove_erased_copies(project: Project, *, automatic_only: bool = False) -> E
         try:
             with locked_cache(project) as cleanup:
                 logs = set(cached_logs(cleanup.cache))
-                for log in filter(
-                    holds_erased, logs & cleanup.automatic if automatic_only else logs
-                ):
+                if automatic_only:
+                    logs &= cleanup.automatic
+                for log in filter(holds_erased, logs):
                     if reason := _reason_to_keep(cleanup, log, automatic_only):
                         copies.kept[log] = reason
                     else:
@@ -74,12 +73,12 @@ def remove_erased_copies(project: Project, *, automatic_only: bool = False) -> E
 def _rewrite(log: Path, erased: set[str], store: Store) -> None:
     """The champion knows its readers from this copy, so the others stay."""
     try:
-        clicks = without_erased(pd.read_parquet(log), erased, store)
+        clicks = without_erased(read_clicks(log), erased, store)
     except (pyarrow.ArrowException, OSError):
         log.unlink()
     else:
-        write_clicks(clicks, content := io.BytesIO())
-        write_atomically(log, content.getvalue())
+        with private_draft(log) as draft:
+            write_clicks(clicks, draft)
 
 
 def cached_logs(cache: DvcCache) -> Iterator[Path]:
