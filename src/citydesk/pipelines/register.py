@@ -9,6 +9,7 @@ from citydesk.files import write_atomically
 from citydesk.pipelines.stage import stage
 from citydesk.project.folder import Project
 from citydesk.project.params import Params
+from citydesk.store.live_model import add_store
 from citydesk.tracking.loading import load_version
 from citydesk.tracking.records import read_records
 from citydesk.tracking.registration import Registration
@@ -45,7 +46,10 @@ def loss_curves(project: Project) -> pd.DataFrame:
 
 def sample(project: Project, registry: Registry, version: str) -> str:
     """A list to look at. It is printed and ends up in logs, so it is no real reader's."""
-    listed = load_version(project, registry, version).recommend(k=LIST_SHOWN)["article_id"]
+    model = load_version(project, registry, version)
+    if project.has_store:
+        add_store(model, project)
+    listed = model.recommend(k=LIST_SHOWN)["article_id"]
     articles = pd.read_parquet(project.reader_articles).set_index("article_id")
     rows = articles.reindex(listed)[["category", "locality", "title"]].fillna("").itertuples()
     lines = ["  " + " | ".join(" ".join(part.split()) for part in row if part) for row in rows]
