@@ -24,7 +24,8 @@ from citydesk.cli import main
 from citydesk.data.synthetic import newspaper
 from citydesk.data.synthetic.settings import SyntheticSettings
 from citydesk.project.folder import Project
-from citydesk.store.store import Store, StoredClick, Writes
+from citydesk.store.rows import StoredClick, Writes
+from citydesk.store.store import Store
 
 EXPORTED_DAYS, CLICKS_A_DAY = 7, 4000
 QUICK = [

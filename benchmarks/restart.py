@@ -22,7 +22,8 @@ from memory import again
 
 from citydesk.data.tables import NEVER, microseconds
 from citydesk.project.folder import Project
-from citydesk.store.store import Store, StoredClick, Writes
+from citydesk.store.rows import StoredClick, Writes
+from citydesk.store.store import Store
 
 PAGE, LIFE_SECONDS = 50_000, 120
 

@@ -20,8 +20,9 @@ from citydesk.project.dvc_cache import DvcCache
 from citydesk.project.folder import Project
 from citydesk.project.params import Params
 from citydesk.project.scaffold import write_project
+from citydesk.store.rows import StoredClick, Writes
 from citydesk.store.schema import clicks
-from citydesk.store.store import Store, StoredClick, Writes
+from citydesk.store.store import Store
 from citydesk.tracking.registry import Registry
 
 pytestmark = pytest.mark.slow

@@ -17,7 +17,8 @@ from citydesk.labels.chain import label_articles
 from citydesk.labels.labeller import Labeller
 from citydesk.labels.settings import LabelSettings
 from citydesk.recommender.ranker import baselines
-from citydesk.store.store import Store, StoredClick, Writes
+from citydesk.store.rows import StoredClick, Writes
+from citydesk.store.store import Store
 
 
 @pytest.mark.parametrize("name", ["gated", "paper", "trending"])

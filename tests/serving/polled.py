@@ -9,7 +9,7 @@ from citydesk.serving import normalise
 from citydesk.serving.messages import ArticleRow, ClickRow, RecommendationQuery
 from citydesk.serving.polling.tasks import SiteTasks
 from citydesk.serving.service import Service
-from citydesk.store.store import Writes
+from citydesk.store.rows import Writes
 
 
 class PolledService:

@@ -10,7 +10,8 @@ from citydesk.cli import main
 from citydesk.project.folder import Project
 from citydesk.store import schema
 from citydesk.store.project_store import ProjectStore
-from citydesk.store.store import Store, StoredClick, Writes
+from citydesk.store.rows import StoredClick, Writes
+from citydesk.store.store import Store
 
 
 def bare_project(folder, store=None):

@@ -19,7 +19,7 @@ from citydesk.data.tables import HOUR, microseconds, timestamp
 from citydesk.project.folder import Project
 from citydesk.serving.server import application
 from citydesk.store.project_store import ProjectStore
-from citydesk.store.store import Writes
+from citydesk.store.rows import Writes
 
 KEPT = (
     "editorial.yaml", "labelling/corrections.csv", "exports/ø.csv", "feeds/addresses/a.parquet",

@@ -9,7 +9,8 @@ import citydesk
 from citydesk.data import tables
 from citydesk.data.tables import DAY, HOUR, now, timestamp
 from citydesk.serving.server import application
-from citydesk.store.store import Store, StoredClick, Writes
+from citydesk.store.rows import StoredClick, Writes
+from citydesk.store.store import Store
 
 
 @pytest.fixture

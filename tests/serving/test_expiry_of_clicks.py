@@ -8,7 +8,9 @@ import sqlalchemy as sa
 
 from citydesk.data.tables import DAY, HOUR, now
 from citydesk.store import expiry
-from citydesk.store.store import DiskFullError, Store, StoredClick, Writes
+from citydesk.store.errors import DiskFullError
+from citydesk.store.rows import StoredClick, Writes
+from citydesk.store.store import Store
 
 
 def names(store):

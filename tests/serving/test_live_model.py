@@ -10,7 +10,8 @@ from citydesk.experts.trending import Trending
 from citydesk.serving.messages import ClickRow
 from citydesk.serving.normalise import stored_clicks
 from citydesk.store.live_model import LiveModel
-from citydesk.store.store import Store, StoredClick, Writes
+from citydesk.store.rows import StoredClick, Writes
+from citydesk.store.store import Store
 
 PAGE = "paper.example/local-news/fire-at-the-mill"
 

@@ -22,8 +22,10 @@ from serving.sites import (
 from citydesk.backup.databases import export_store
 from citydesk.pipelines.fingerprint import describe_store
 from citydesk.project.folder import Project
+from citydesk.store.errors import LostStoreError, StoreError
 from citydesk.store.project_store import ProjectStore
-from citydesk.store.store import LostStoreError, Store, StoreError, Writes
+from citydesk.store.rows import Writes
+from citydesk.store.store import Store
 
 EVERY_ACCIDENT = ACCIDENTS | FILE_ACCIDENTS
 CASES = [("sqlite", name) for name in EVERY_ACCIDENT]

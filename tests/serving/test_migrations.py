@@ -19,7 +19,9 @@ from projects import call
 
 from citydesk.errors import CitydeskError
 from citydesk.store import schema, upgrade
-from citydesk.store.store import Store, StoredClick, StoreError, Writes
+from citydesk.store.errors import StoreError
+from citydesk.store.rows import StoredClick, Writes
+from citydesk.store.store import Store
 
 MIGRATIONS = Path(upgrade.__file__).with_name("migrations")
 NEXT = schema.VERSION + 1

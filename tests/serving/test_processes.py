@@ -15,7 +15,8 @@ from serving.newsroom import eventually, new_name, registry_of, served_copy
 from serving.process import Server
 
 from citydesk.data.tables import now
-from citydesk.store.store import Store, StoredClick, Writes
+from citydesk.store.rows import StoredClick, Writes
+from citydesk.store.store import Store
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])

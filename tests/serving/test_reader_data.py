@@ -13,7 +13,7 @@ from serving.sites import bare_project, click, command, post, readers
 
 from citydesk.serving.app import create_app
 from citydesk.store.project_store import ProjectStore
-from citydesk.store.store import StoredClick
+from citydesk.store.rows import StoredClick
 
 ANN = "ann/ø 7"
 LOG = pd.DataFrame(

@@ -8,7 +8,9 @@ from citydesk.errors import CitydeskError
 from citydesk.project.settings import ServingSettings
 from citydesk.store import expiry
 from citydesk.store import store as store_module
-from citydesk.store.store import Store, StoredClick, StoreError, Writes
+from citydesk.store.errors import StoreError
+from citydesk.store.rows import StoredClick, Writes
+from citydesk.store.store import Store
 
 
 def click(reader, article, time=1):

@@ -12,7 +12,8 @@ from citydesk.pipelines import ingest
 from citydesk.project.folder import Project
 from citydesk.project.params import Params, override
 from citydesk.store.merging import store_version, stored_articles, with_stored_clicks
-from citydesk.store.store import Store, StoredClick, Writes
+from citydesk.store.rows import StoredClick, Writes
+from citydesk.store.store import Store
 
 
 @pytest.fixture

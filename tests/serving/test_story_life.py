@@ -16,7 +16,8 @@ import citydesk
 from citydesk.data.tables import DAY, now
 from citydesk.serving import snapshots
 from citydesk.serving.server import application
-from citydesk.store.store import Store, StoredClick, Writes
+from citydesk.store.rows import StoredClick, Writes
+from citydesk.store.store import Store
 
 SEEDS, STEPS = range(4), 90
 WORDS = ["ferry", "choir", "mill", "rowers", "bridge", "council", "school", "storm", "market"]

@@ -17,7 +17,8 @@ from citydesk.serving.normalise import stored_articles, stored_clicks
 from citydesk.serving.server import application
 from citydesk.store.articles import article_table, by_source
 from citydesk.store.live_model import LiveModel
-from citydesk.store.store import Store, Writes
+from citydesk.store.rows import Writes
+from citydesk.store.store import Store
 from citydesk.tracking.loading import _with_log
 
 URL, MOVED = "https://paper.example/news/ferry-stays", "https://paper.example/news/ferry-sails"

@@ -16,10 +16,11 @@ from citydesk.errors import CitydeskError
 from citydesk.files import private_draft, write_atomically
 from citydesk.project.folder import Project
 from citydesk.store import removals
+from citydesk.store.errors import LostStoreError
 from citydesk.store.project_store import ProjectStore
 from citydesk.store.schema import file_of
 from citydesk.store.snapshot import delete_snapshot
-from citydesk.store.store import LostStoreError, Store
+from citydesk.store.store import Store
 from citydesk.tracking.store import TrackingStore
 
 PIPELINE = "dvc.yaml"

@@ -18,8 +18,8 @@ from citydesk.project.dvc_cache import DvcCache
 from citydesk.project.folder import Project
 from citydesk.store.project_store import ProjectStore
 from citydesk.store.readers import clicks_of, is_erased, reads_in
+from citydesk.store.rows import Writes
 from citydesk.store.snapshot import delete_snapshot
-from citydesk.store.store import Writes
 
 
 def reader_data(project: Project, reader_id: str) -> dict[str, Any]:

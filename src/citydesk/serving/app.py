@@ -12,7 +12,7 @@ from citydesk.errors import CitydeskError
 from citydesk.serving import monitoring, site_routes
 from citydesk.serving.messages import RequestError
 from citydesk.serving.middleware import TimingMiddleware, TokenMiddleware
-from citydesk.store.store import StoreError
+from citydesk.store.errors import StoreError
 
 
 def create_app(lifespan: Lifespan[FastAPI], token: str) -> FastAPI:

@@ -15,7 +15,7 @@ from citydesk.serving.service import Service
 from citydesk.serving.snapshots import Snapshots
 from citydesk.store import expiry
 from citydesk.store.articles import StoredArticle, article_table
-from citydesk.store.store import Writes
+from citydesk.store.rows import Writes
 
 if TYPE_CHECKING:
     from citydesk.labels.labeller import Labeller

@@ -10,7 +10,7 @@ from citydesk.recommender.intake import is_bare_id, stored_name
 from citydesk.serving.messages import ArticleRow, ClickRow, RequestError, in_microseconds, valid_id
 from citydesk.store.articles import StoredArticle
 from citydesk.store.live_model import LiveModel
-from citydesk.store.store import StoredClick
+from citydesk.store.rows import StoredClick
 
 
 def stored_clicks(

@@ -20,10 +20,11 @@ from citydesk.serving import monitoring
 from citydesk.serving.champion import ChampionLoader
 from citydesk.serving.messages import RecommendationQuery, from_microseconds
 from citydesk.serving.rankers import Rankers
+from citydesk.store.errors import DiskFullError, StoreError
 from citydesk.store.live_model import Changes, LiveModel
 from citydesk.store.project_store import ProjectStore
+from citydesk.store.rows import Position, Writes
 from citydesk.store.snapshot import delete_snapshot
-from citydesk.store.store import DiskFullError, Position, StoreError, Writes
 
 log = logging.getLogger(__name__)
 

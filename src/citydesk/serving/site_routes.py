@@ -12,7 +12,7 @@ from citydesk.serving import messages, monitoring, normalise
 from citydesk.serving.json_body import JsonRoute
 from citydesk.serving.service import Service
 from citydesk.store.readers import clicks_of, is_erased, reads_in
-from citydesk.store.store import Writes
+from citydesk.store.rows import Writes
 
 _ERRORS = {
     401: "The token is missing or wrong.",

@@ -16,7 +16,8 @@ from citydesk.project.folder import Project
 from citydesk.recommender.recommender import Recommender
 from citydesk.store.articles import StoredArticle
 from citydesk.store.project_store import ProjectStore
-from citydesk.store.store import ArticleChange, Position, Store, StoredClick, Withdrawal
+from citydesk.store.rows import ArticleChange, Position, StoredClick, Withdrawal
+from citydesk.store.store import Store
 
 Step = list[StoredClick] | ArticleChange | Withdrawal
 

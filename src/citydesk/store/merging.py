@@ -15,7 +15,8 @@ from citydesk.ingest.stories import index_of
 from citydesk.project.folder import Project
 from citydesk.store.articles import article_table, by_source
 from citydesk.store.project_store import ProjectStore
-from citydesk.store.store import Store, StoredClick
+from citydesk.store.rows import StoredClick
+from citydesk.store.store import Store
 
 
 def store_version(project: Project) -> str:

@@ -11,9 +11,11 @@ from citydesk.data.tables import NEVER, now
 from citydesk.errors import CitydeskError
 from citydesk.project.folder import Project
 from citydesk.store import removals, schema
+from citydesk.store.errors import LostStoreError
 from citydesk.store.removals import RecordError, Removal, RemovalRecord
+from citydesk.store.rows import Position, Writes
 from citydesk.store.schema import clicks, erasures, state, withdrawals
-from citydesk.store.store import LostStoreError, Position, Store, Writes, advance
+from citydesk.store.store import Store, advance
 
 RECORD_SECONDS = 1.0  # between two notes of how far the store has got
 LEAP = 2**32  # more numbers than a store can have used unrecorded

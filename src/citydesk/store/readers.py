@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from citydesk.data.tables import timestamp
+from citydesk.store.errors import StoreError
 from citydesk.store.schema import clicks
-from citydesk.store.store import Store, StoreError
+from citydesk.store.store import Store
 
 
 def is_erased(store: Store, reader_id: str) -> bool:

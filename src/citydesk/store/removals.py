@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from citydesk.store.store import StoreError
+from citydesk.store.errors import StoreError
 
 TABLES = {
     "places": "place TEXT PRIMARY KEY, identity TEXT NOT NULL",

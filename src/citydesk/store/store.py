@@ -2,14 +2,12 @@
 
 import hashlib
 import time
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
 from functools import cache
 from itertools import groupby, islice
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -17,73 +15,13 @@ from citydesk.data.tables import NEVER, now
 from citydesk.errors import CitydeskError
 from citydesk.store import schema
 from citydesk.store.articles import StoredArticle, read_articles, write_articles
+from citydesk.store.errors import DiskFullError, LostStoreError, StoreError
+from citydesk.store.rows import ArticleChange, Outcome, Position, StoredClick, Withdrawal, Writes
 from citydesk.store.schema import articles, changes, clicks, erasures, state, withdrawals
 from citydesk.store.upgrade import is_current, is_made, upgrade
 
 PAGE = 20_000
 OPEN_SECONDS = 600  # another process may be upgrading the store
-
-Outcome = Literal["stored", "repeated", "dropped", "not_found"]
-
-
-class StoreError(CitydeskError):
-    """The database cannot be used at the moment."""
-
-
-class DiskFullError(StoreError):
-    """Smaller writes may still fit."""
-
-
-class LostStoreError(StoreError):
-    """It is not what it was, and waiting will not mend that."""
-
-    def __init__(self, problem: str) -> None:
-        super().__init__(
-            f"The store {problem}. Stop the service, and use `citydesk restore FILE`. With no "
-            "backup, `citydesk restore --without-backup` goes on with what is left. Both keep the "
-            "withdrawals and erasures that this project has recorded."
-        )
-
-
-class StoredClick(NamedTuple):
-    reader_id: str
-    article_id: str
-    time: int
-    context: dict[str, str]
-    waiting: bool | None = None  # true if no story had this name
-
-
-class ArticleChange(NamedTuple):
-    number: int
-    articles: list[StoredArticle]  # whole, but for their long text
-
-
-class Withdrawal(NamedTuple):
-    number: int
-    article_id: str
-    lifted: bool | None
-    story: str | None = None
-
-
-class Position(NamedTuple):
-    head: int  # the number of the last write
-    edited: int  # nothing but clicks was written after this number
-
-
-@dataclass
-class Writes:
-    clicks: list[StoredClick] = field(default_factory=list)
-    articles: list[StoredArticle] = field(default_factory=list)  # a column left out stays as it was
-    withdrawn: list[str] = field(default_factory=list)
-    erased: list[str] = field(default_factory=list)
-    restored: list[str] = field(default_factory=list)
-    # Filled in as they are written.
-    outcomes: Counter[Outcome] = field(default_factory=Counter)  # of the clicks and articles
-    erased_clicks: int = 0
-
-    @property
-    def has_edits(self) -> bool:
-        return bool(self.articles or self.withdrawn or self.erased or self.restored)
 
 
 def _between(table: sa.Table, *columns: str) -> sa.Select[Any]:

@@ -16,7 +16,7 @@ from citydesk.ingest.summary import ArticleSummary
 from citydesk.serving import normalise
 from citydesk.serving.messages import MAX_ARTICLES, ArticleRow, RequestError
 from citydesk.serving.service import Service
-from citydesk.store.store import Writes
+from citydesk.store.rows import Writes
 
 log = logging.getLogger(__name__)
 
