@@ -64,7 +64,10 @@ def with_missing(
     if not project.missing_clicks.exists():
         return None
     missing = pd.read_parquet(project.missing_clicks).assign(article_id="")
-    both = pd.concat([clicks[missing.columns], missing]).sort_values("time", kind="stable")
+    # Who made them is not kept, so each stands for a reader of its own.
+    missing["reader_id"] = -1 - missing.index
+    known = clicks.assign(reader_id=pd.factorize(clicks["reader_id"])[0])[missing.columns]
+    both = pd.concat([known, missing]).sort_values("time", kind="stable")
     return WindowedClicks.of(both, articles, cut_windows(both, params.windows))
 
 
