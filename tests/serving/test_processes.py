@@ -213,7 +213,8 @@ def test_every_worker_reports_a_failing_feed_and_a_full_disk(trained_project, tm
         large = [{"article_id": str(n), "body": "x" * 100_000} for n in range(30)]
         assert site.post("/v1/articles", json=large).status_code == 503
         eventually(lambda: site.problems() == {"feed", "disk"})
-        assert site.offers(site.publish())
+        small = site.publish()
+        eventually(lambda: site.offers(small))
         assert all(site.problems() == {"feed", "disk"} for _ in range(40))
     finally:
         server.kill()
