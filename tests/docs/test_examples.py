@@ -14,7 +14,7 @@ from projects import TINY, call, copy_project, settings
 from citydesk.data.synthetic import newspaper
 from citydesk.data.synthetic.settings import SyntheticSettings
 
-QUICK = ("python", "architecture")
+QUICK = ("architecture",)
 SAMPLES = ROOT / "tests/ingest/samples"
 # A shell block runs if each of its lines starts like this,
 RUNNABLE = re.compile(r"citydesk |dvc |git |cd |curl |sqlite3 |AUTH=|#")
@@ -103,4 +103,13 @@ def test_the_examples_run(page, trained_project, tmp_path):
 
 def test_no_page_loses_its_examples_unnoticed():
     running = {page for page in PAGES if any(steps(page))}
-    assert running >= {*QUICK, "README", "pipeline", "data", "serving", "registry", "tuning"}
+    assert running >= {
+        *QUICK,
+        "python",
+        "README",
+        "pipeline",
+        "data",
+        "serving",
+        "registry",
+        "tuning",
+    }

@@ -18,6 +18,8 @@ from citydesk.data.tables import now
 from citydesk.store.rows import StoredClick, Writes
 from citydesk.store.store import Store
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
 def server(request, trained_project, tmp_path_factory):
@@ -155,7 +157,6 @@ def test_it_follows_what_another_machine_writes(server):
         eventually(lambda: not site.offers(article))
 
 
-@pytest.mark.slow
 def test_two_workers_share_their_writes_and_their_metrics(trained_project, tmp_path):
     server = Server(served_copy(trained_project, tmp_path / "project"), workers=2)
     server.variables["TMPDIR"] = str(tmp_path)
@@ -174,7 +175,6 @@ def test_two_workers_share_their_writes_and_their_metrics(trained_project, tmp_p
         server.kill()
 
 
-@pytest.mark.slow
 def test_a_run_trains_on_what_was_posted_and_the_service_takes_its_model(trained_project, tmp_path):
     server = Server(served_copy(trained_project, tmp_path / "project", champion_seconds=0.1))
     try:
@@ -200,7 +200,6 @@ def test_a_run_trains_on_what_was_posted_and_the_service_takes_its_model(trained
         server.kill()
 
 
-@pytest.mark.slow
 def test_every_worker_reports_a_failing_feed_and_a_full_disk(trained_project, tmp_path, web_site):
     feed = f"{web_site.url}/no-such-feed"
     server = Server(served_copy(trained_project, tmp_path / "project", feed=feed), workers=2)

@@ -41,6 +41,7 @@ def study(log):
     return study_fusion(log, settings, SEGMENTS, COMPUTE)
 
 
+@pytest.mark.slow
 def test_every_model_has_one_whole_row_for_each_protocol(study):
     results = study.results
     assert not results.duplicated(["model", "protocol"]).any()
@@ -53,6 +54,7 @@ def test_every_model_has_one_whole_row_for_each_protocol(study):
     assert results["coverage"].between(0, 1, inclusive="right").all()
 
 
+@pytest.mark.slow
 def test_differences_are_from_the_global_sasrec_of_the_same_protocol(study):
     for _, rows in study.results.set_index("model").groupby("protocol"):
         difference = rows["hr_at_10"] - rows["hr_at_10"]["sasrec_global"]
@@ -60,6 +62,7 @@ def test_differences_are_from_the_global_sasrec_of_the_same_protocol(study):
         assert difference.between(rows["low"] - 1e-9, rows["high"] + 1e-9).all()
 
 
+@pytest.mark.slow
 def test_it_finds_what_is_there_to_find(study):
     hits = study.results.pivot(index="model", columns="protocol", values="hr_at_10")
     tests = study.comparisons.set_index(["protocol", "model", "against"])
@@ -71,6 +74,7 @@ def test_it_finds_what_is_there_to_find(study):
     assert (tests["p_corrected"] >= tests["p_value"]).all()
 
 
+@pytest.mark.slow
 def test_the_page_marks_the_papers_figures_and_the_leak(study):
     page = summary(study)
     assert "0.508 / 0.655 / 0.840" in page
