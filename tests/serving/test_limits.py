@@ -125,7 +125,8 @@ def test_large_half_sent_bodies_do_not_add_up(server, connect):
     start = post(server, "Content-Length: 10000000") + b" " * 9_900_000
     flood = [connect(start) for _ in range(120)]
     assert is_answering(server)
-    assert b"200,000,000 bytes" in flood[0].recv(1000)
+    # Those that fit time out, and which they are is chance, since all are as large.
+    assert any(b"200,000,000 bytes" in connection.recv(1000) for connection in flood)
 
 
 def test_requests_whose_answers_nobody_reads_do_not_pile_up(server, connect):
