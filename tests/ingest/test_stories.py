@@ -4,14 +4,18 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import numpy as np
 import pandas as pd
 import pytest
 
+from citydesk.data.log import Log
 from citydesk.data.tables import timestamp
 from citydesk.errors import CitydeskError
 from citydesk.ingest.ingestion import ingest
 from citydesk.ingest.pages import articles_at
 from citydesk.ingest.settings import SourceSettings
+from citydesk.recommender.ranker import baselines
+from citydesk.stream.stream import Stream
 
 SITE = "https://quay-post.example"
 START = pd.Timestamp("2026-03-15T00:00Z")
@@ -118,6 +122,19 @@ def test_a_well_read_page_is_a_story_unless_a_table_lacks_it(run):
         added = set(counts(run(views, source))) - set(map(page, STORIES))
         assert added == {"quay-post.example/sport/rovers-win"}
     assert len(run(views, table(STORIES)).articles) == len(STORIES)
+
+
+@pytest.mark.parametrize("folder", ["sport", "2026/02/01"])
+def test_replay_offers_a_page_only_after_its_third_reader(run, folder):
+    url = f"{SITE}/{folder}/rovers-win"
+    stories = [story.replace("news", folder, 1) for story in STORIES]
+    views = [(f"r{reader}", story) for reader in range(40) for story in stories]
+    result = run([*views, *read_by(url, 4), ("last", stories[0])], feed(stories))
+    log = Log.from_frames(result.clicks, result.articles)
+    stream, extractor = Stream.before(log), baselines()["trending"].extractor
+    ((_, (features,)),) = stream.play(log, [extractor], np.arange(len(views), len(log)))
+    offered = (features.candidates == log.catalogue.code(page(url))).any(1)
+    assert offered.tolist() == [False, False, False, True, True]
 
 
 def test_crawlers_are_no_readers(run):

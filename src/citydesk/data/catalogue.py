@@ -24,6 +24,7 @@ DESCRIBED = {
     "subcategory": (np.int32, -1),
     "locality": (np.int8, 0),
     "published": (np.int64, NEVER),
+    "admitted": (np.int64, -NEVER),
     "paywalled": (np.bool_, False),
     "revised": (np.int64, 0),
 }
@@ -46,6 +47,7 @@ class Catalogue:
     subcategory: Array
     locality: Array
     published: Array
+    admitted: Array  # when a page that no source lists had enough readers to be a story
     paywalled: Array
     revised: Array  # the revision at which each article last changed
     first_click: Array
@@ -246,6 +248,9 @@ def _typed(articles: ArticleColumns, text: Mapping[str, list[str]]) -> dict[str,
         values["published"] = tables.microseconds(
             pd.Series(articles["published_at"], name="published_at")
         )
+    if "admitted_at" in articles:
+        admitted = tables.microseconds(pd.Series(articles["admitted_at"], name="admitted_at"))
+        values["admitted"] = np.where(admitted == NEVER, -NEVER, admitted)
     return values
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from citydesk.data.arrays import Array
+from citydesk.data.tables import NEVER, timestamps
 from citydesk.data.urls import is_url, parse_url, split_host
 from citydesk.data.windows import FEWEST_CLICKS
 from citydesk.ingest.page_views import PageViews
@@ -35,17 +36,18 @@ class UnlistedPages:
             {
                 "article": articles.codes[self._is_unlisted],
                 "reader": readers.codes[self._is_unlisted],
+                "time": views.time[self._is_unlisted],
             }
-        ).drop_duplicates()
+        ).drop_duplicates(["article", "reader"])
         self._pages = {
             name: name if is_url(name) else urls.get(name, "")
             for name in map(self._names.__getitem__, self._reads["article"].unique())
         }
         is_sweep = np.bincount(self._reads["reader"]) > MAX_SWEEP
-        vouching = self._reads["article"][~is_sweep[self._reads["reader"]]]
-        self._well_read = {
-            self._names[code] for code in np.flatnonzero(np.bincount(vouching) >= MIN_READERS)
-        }
+        vouching = self._reads[~is_sweep[self._reads["reader"]]]
+        deciding = vouching.groupby("article").nth(MIN_READERS - 1)
+        names = map(self._names.__getitem__, deciding["article"].tolist())
+        self._well_read = dict(zip(names, deciding["time"].tolist(), strict=True))  # since when
 
     def __len__(self) -> int:
         """Their clicks."""
@@ -77,6 +79,15 @@ class UnlistedPages:
         pages = self._pages.items()
         return {n: p for n, p in pages if split_host(p)[0] in {"", *hosts} and not is_private(p)}
 
+    def with_admission_times(self, articles: pd.DataFrame, clicks_add: str) -> pd.DataFrame:
+        """Replay may not offer a page before the reader who made it a story has come."""
+        judged = self._judged(clicks_add)
+        since = {name: time for name, time in self._well_read.items() if name in judged}
+        if not since:
+            return articles
+        times = np.array([since.get(name, NEVER) for name in articles["article_id"].tolist()])
+        return articles.assign(admitted_at=timestamps(times))
+
     def missing_times(self) -> Array:
         """When readers opened stories that a table should have had, if it lacks many."""
         missing = {name for name in self._well_read if not is_private(name)}
@@ -90,10 +101,10 @@ class UnlistedPages:
     ) -> PageViews:
         """`is_whole` says that no clicks will be added to these."""
         by_url = self.is_by_url()
-        judged = {n: p for n, p in self._pages.items() if is_url(n) or summary.clicks_add != "ids"}
+        judged = self._judged(summary.clicks_add)
         foreign = {name for name, page in judged.items() if split_host(page)[0] not in {"", *hosts}}
         unlike = {name for name, page in judged.items() if (is_private(page) if page else by_url)}
-        rare = judged.keys() - self._well_read
+        rare = judged.keys() - self._well_read.keys()
         if is_whole and len(self._views.time) < FEWEST_CLICKS:
             if rare - foreign - unlike:
                 summary.note([f"To be trained on, an unlisted page needs {MIN_READERS} readers."])
@@ -112,6 +123,9 @@ class UnlistedPages:
             rows = views.columns["article_id"].mask([name in names for name in self._names])
             views = views.without(rows, reason, summary)
         return views
+
+    def _judged(self, clicks_add: str) -> dict[str, str]:
+        return {n: page for n, page in self._pages.items() if is_url(n) or clicks_add != "ids"}
 
     def _rows(self, names: set[str]) -> Array:
         return self._views.columns["article_id"].mask([name in names for name in self._names])

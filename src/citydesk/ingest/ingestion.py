@@ -95,6 +95,7 @@ def _ingest_files(
         logged = matching.logged_articles(clicks, metadata, urls, listed, settings, summary)
         articles = with_blanks_filled(stories, logged)
         articles = matching.with_archive_dates(articles, clicks, feed and feed.published)
+        articles = unlisted.with_admission_times(articles, summary.clicks_add)
     # Last, so that refused files leave nothing behind.
     if keep:
         archive.update(listed)

@@ -41,6 +41,7 @@ class Articles(NamedTuple):
     subcategory: Array
     locality: Array
     published: Array
+    admitted: Array
     first_click: Array
     withdrawn: Array
     unpublished: Array
@@ -152,6 +153,8 @@ def on_offer(articles: Articles, article: int, time: int) -> bool:
     if articles.withdrawn[article] or articles.unpublished[article]:
         return False
     if articles.retired[article] or articles.revived[article] >= time:
+        return False
+    if articles.admitted[article] >= time:
         return False
     if articles.published[article] == NEVER:
         return articles.first_click[article] < time
