@@ -27,11 +27,13 @@ STAGES = [
 
 
 def in_stage(run, stage, seconds):
-    """The stage's process, once it has worked that long."""
-    for child in run.children(recursive=True):
-        with suppress(psutil.NoSuchProcess):
-            if child.cmdline()[-1:] == [f"citydesk.pipelines.{stage}"]:
-                return child if sum(child.cpu_times()[:2]) >= seconds else None
+    """The process that was forked for the stage, once it or a worker has worked that long."""
+    with suppress(psutil.NoSuchProcess):
+        started = {word: child for child in run.children() for word in child.cmdline()}
+        if any(word.endswith(f"citydesk.pipelines.{stage}") for word in started):
+            for forked in started["citydesk.pipelines.fork_server"].children():
+                busiest = max(sum(each.cpu_times()[:2]) for each in [forked, *forked.children()])
+                return forked if busiest >= seconds else None
 
 
 def change_the_data(project):
@@ -45,7 +47,7 @@ def test_after_a_kill_in_every_stage_the_old_champion_loads_and_the_run_finishes
     change_the_data(own_project)
     for number, stage in enumerate(STAGES):
         run = start([*CITYDESK, "run"], start_new_session=True)
-        seconds = {"fingerprint": 0.1, "ingest": 0.3, "label": 0.5}.get(stage, 1.5)
+        seconds = 0.5 if stage in ("validate", "register") else 0.02
         until(lambda: in_stage(run, stage, seconds), seconds=600)  # noqa: B023
         family = [run, *run.children(recursive=True)]
         if number % 2:
@@ -88,11 +90,20 @@ def test_ctrl_c_ends_a_run_without_a_traceback(own_project, start, until, gone):
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
-    stage = until(lambda: (found := in_stage(run, "fusion", 1)) and found.children() and found)
+    stage = until(lambda: (found := in_stage(run, "fusion", 0.1)) and found.children() and found)
     family = [run, stage, *stage.children()]
     os.killpg(run.pid, signal.SIGINT)
     assert b"Traceback" not in run.communicate(timeout=60)[1]
     assert run.returncode == 130
+    until(lambda: gone(family), seconds=60)
+
+
+def test_a_stage_that_is_killed_for_its_memory_is_named_so(own_project, start, until, gone):
+    run = start([*CITYDESK, "run", "-S", "fusion.gated.epochs=500"], stderr=subprocess.PIPE)
+    stage = until(lambda: in_stage(run, "fusion", 0.1))
+    family = run.children(recursive=True)
+    stage.kill()
+    assert b"A stage was killed" in run.communicate(timeout=60)[1]
     until(lambda: gone(family), seconds=60)
 
 

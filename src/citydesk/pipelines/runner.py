@@ -18,6 +18,7 @@ from citydesk.cleanup.versions import project_id
 from citydesk.environment import put_python_on_path, quieten
 from citydesk.errors import CitydeskError
 from citydesk.pipelines.fingerprint import BY_HAND, chosen_by_hand
+from citydesk.pipelines.fork_server import fork_server
 from citydesk.project.dvc_cache import open_repo
 from citydesk.project.folder import STUDIES, Project
 from citydesk.project.params import OVERRIDES, Params, override
@@ -51,7 +52,7 @@ def reproduce(
         studies = os.path.relpath(project.studies)  # the upgrade may have had to leave them
         variables = {OVERRIDES: json.dumps(overrides), BY_HAND: chosen_by_hand(project, registry)}
         variables[AUTOMATIC_VARIABLE] = project_id(project) if automatic else ""
-        with patch.dict(os.environ, variables):
+        with fork_server() as address, patch.dict(os.environ, variables | address):
             _reproduce(project, [target.replace(STUDIES, studies) for target in targets], automatic)
     return params
 

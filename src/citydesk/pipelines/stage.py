@@ -22,17 +22,17 @@ Run = Callable[[Project, Params], None]
 def stage(run: Run) -> Run:
     """Marks the function that `python -m` of its module runs. An import runs nothing."""
     if run.__module__ == "__main__":
-        name = Path(sys.argv[0]).stem
-        # The whole module, under the name by which workers find its functions.
-        _run(name, import_module(f"citydesk.pipelines.{name}").run)
+        run_stage(Path(sys.argv[0]).stem)
     return run
 
 
-def _run(name: str, run: Run) -> None:
+def run_stage(name: str) -> None:
     """Run a stage in the project around the current folder. Bad input ends it in one line."""
+    end_with_parent(os.getppid())
+    # The whole module, under the name by which workers find its functions.
+    run = import_module(f"citydesk.pipelines.{name}").run
     started = time.monotonic()
     quieten()
-    threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
     gc.freeze()  # the collector would otherwise walk the libraries' objects again and again
     try:
         project = Project.find()
@@ -51,8 +51,12 @@ def _run(name: str, run: Run) -> None:
     write_atomically(project.seconds(name), f"{time.monotonic() - started:.2f}")
 
 
-def _end_with(parent: int) -> None:
+def end_with_parent(parent: int) -> None:
     """A stage that outlived a killed DVC would write into the outputs of the next run."""
-    while os.getppid() == parent:
-        time.sleep(0.2)
-    os._exit(1)
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
