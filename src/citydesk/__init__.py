@@ -4,15 +4,29 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from citydesk.errors import CitydeskError
 
 if TYPE_CHECKING:
+    from citydesk.notebook.interface import evaluate, fit
     from citydesk.recommender.recommender import Recommender
 
-__all__ = ["CitydeskError", "load"]
+__all__ = ["CitydeskError", "evaluate", "fit", "load"]
+
+
+def __getattr__(name: str) -> Any:
+    """`fit` and `evaluate` are imported when they are first named."""
+    if name not in __all__:
+        raise AttributeError(f"module 'citydesk' has no attribute '{name}'")
+    with _without_collector():
+        return getattr(import_module("citydesk.notebook.interface"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
 
 
 @contextmanager

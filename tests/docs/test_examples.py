@@ -31,6 +31,7 @@ STAND_INS = {
     r"--trials \d+": "--trials 2",
     r"scale=10": "scale=0.2",
     r"(citydesk init .*)": rf"\1 {shlex.join(settings(*TINY))}",
+    r"(citydesk\.fit\(.*)\)": r"\1, tuning={'trials': 0}, segments={'categories': 0})",
     r"citydesk serve.*": "serve",
 }
 PRELUDE = """

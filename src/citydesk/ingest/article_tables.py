@@ -37,16 +37,22 @@ _FILE_PATH = re.compile(r"/|\.\w{3,4}$")  # and not a picture's number or captio
 
 
 def read_table(path: Path, settings: SourceSettings, summary: ArticleSummary) -> pd.DataFrame:
-    chosen = {str(role): name for role, name in settings.article_columns.items()}
-    table = open_table(
-        path, ARTICLE_NAMES | name_keys(filter(None, chosen.values())), settings.article_encoding
-    )
+    known = ARTICLE_NAMES | name_keys(filter(None, settings.article_columns.values()))
+    table = open_table(path, known, settings.article_encoding)
     table.find_more_columns()
+    return read_articles_of(table, settings, summary)
+
+
+def read_articles_of(
+    table: SourceTable, settings: SourceSettings, summary: ArticleSummary
+) -> pd.DataFrame:
+    chosen = {str(role): name for role, name in settings.article_columns.items()}
     matches = match_columns(table, ARTICLE_TABLE, chosen, "data.article_columns")
     columns = {role: found[0] for role, found in matches.items()}
     if not columns.keys() & {"article_id", "url"}:
         raise CitydeskError(
-            f"{path.name} has no column for article_id or url (found: {column_list(table)}).\n"
+            f"{table.path.name} has no column for article_id or url "
+            f"(found: {column_list(table)}).\n"
             "Add one, or name it in data.article_columns.article_id."
         )
     spare = [name for role in _ROLES_OF_SEVERAL_COLUMNS for name in matches.get(role, ())]

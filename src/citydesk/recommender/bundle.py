@@ -1,6 +1,5 @@
 """A recommender on disk: weights, catalogue and aggregate state, and nothing about any reader."""
 
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -12,53 +11,13 @@ from citydesk.experts.settings import ExpertSettings
 from citydesk.fusion.features import FeatureExtractor
 from citydesk.hashing import digest
 from citydesk.recommender.intake import guess_clicks_add
-from citydesk.recommender.ranker import BASELINES, About, Ranker, baselines
+from citydesk.recommender.ranker import About, Ranker, baselines
 from citydesk.recommender.recommender import Recommender
-from citydesk.recommender.storage import ARRAYS, MANIFEST, load_components, save_components
-from citydesk.stream.component import Component
+from citydesk.recommender.saving import CATALOGUE, OWN
+from citydesk.recommender.storage import load_components
 from citydesk.stream.stream import Stream
 
-CATALOGUE = "catalogue.parquet"
-OWN = ""  # the name of a bundle's own ranker, which no request can give to another
-
-
-def save_bundle(model: Recommender, folder: Path | str) -> None:
-    """Its default ranker, and its baselines."""
-    folder = Path(folder)
-    held = {file.name for file in folder.glob("*")}
-    if folder.is_file() or not held <= {MANIFEST, ARRAYS, CATALOGUE}:
-        raise CitydeskError(f"{folder} holds other data. Save the bundle to a folder of its own.")
-    rankers = {OWN: model.ranker()} | {
-        n: r for n, r in model.state.rankers.items() if n in BASELINES
-    }
-    parts = {name: [r.fusion, *r.extractor.components] for name, r in rankers.items()}
-    components: list[Component] = list(dict.fromkeys(c for own in parts.values() for c in own))
-    described = {
-        name: {"components": list(map(components.index, parts[name]))}
-        | {"context": ranker.extractor.context, "about": ranker.about.model_dump()}
-        for name, ranker in rankers.items()
-    }
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        draft = Path(scratch, "bundle")
-        draft.mkdir()
-        model.catalogue.to_frame().to_parquet(draft / CATALOGUE)
-        save_components(
-            components,
-            draft,
-            about=model.about.model_dump(),
-            rankers=described,
-            as_of=model.newest,
-            clicks_add=model.intake.clicks_add,
-            withdrawn_early=list(model.intake.withdrawn_early),
-            days=model.stream.days,
-            context=model.stream.context,
-            categories=model.catalogue.categories.names,
-            subcategories=model.catalogue.subcategories.names,
-        )
-        if folder.exists():
-            folder.rename(Path(scratch, "replaced"))
-        draft.rename(folder)
+save_bundle = Recommender.save
 
 
 def load_bundle(folder: Path | str) -> Recommender:

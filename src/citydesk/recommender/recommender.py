@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from functools import partial
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -16,12 +17,15 @@ from citydesk.data.tables import NEVER, as_text
 from citydesk.editorial.editorial import Editorial, EditorialFile
 from citydesk.errors import CitydeskError
 from citydesk.fusion.ranking import Ranking
+from citydesk.ingest.frames import article_frame, click_frame
+from citydesk.ingest.settings import SourceSettings
 from citydesk.networks import one_thread
 from citydesk.recommender.explain import explain as explanation
 from citydesk.recommender.intake import ClicksAdd, Intake
 from citydesk.recommender.listing import Listing
 from citydesk.recommender.ranker import BASELINES, About, Ranker
 from citydesk.recommender.request import Ids, Request, id_list
+from citydesk.recommender.saving import write_bundle
 from citydesk.recommender.state import SharedState
 from citydesk.stream.events import EventBatch
 from citydesk.stream.stream import MOST_QUESTIONS, Stream
@@ -47,6 +51,10 @@ class Recommender:
         self.last_publication = -NEVER  # of what was posted to the project's service
         self.editorial: Editorial | EditorialFile | None = None
         self.load_ranker: Callable[[str], Ranker] | None = None  # by a version's number or alias
+        # What `citydesk.fit` adds: how its frames were read, its results, and what its run said.
+        self.source = SourceSettings()
+        self.leaderboard: pd.DataFrame | None = None
+        self.summary = ""
 
     def ranker(self, name: str | None = None) -> Ranker:
         """A registered version is loaded when it is first asked for."""
@@ -94,9 +102,13 @@ class Recommender:
         rankers = {name: self.state.rankers[name].fresh() for name in names}
         return Recommender(stream, rankers, self.intake.clicks_add)
 
+    def save(self, folder: Path | str) -> None:
+        """Write a bundle that `citydesk.load` opens. It holds nothing about any reader."""
+        write_bundle(self.ranker(), self.state, self.intake, Path(folder).expanduser())
+
     def add_articles(self, articles: pd.DataFrame) -> None:
         """A known id is updated. Columns that are left out stay as they were."""
-        self.intake.add_articles(articles)
+        self.intake.add_articles(article_frame(articles, self.source))
 
     def withdraw(self, article_ids: Ids) -> None:
         """Recommend these no more, even if they have yet to arrive."""
@@ -113,7 +125,7 @@ class Recommender:
 
     def observe(self, clicks: pd.DataFrame) -> None:
         """Take in clicks: reader_id, article_id, time, and any context columns."""
-        self.intake.observe(clicks)
+        self.intake.observe(click_frame(clicks, self.stream.context, self.source))
 
     def recommend(
         self,

@@ -33,10 +33,13 @@ class ParquetTable(SourceTable):
         with pq.ParquetFile(self.path, pre_buffer=False) as file:
             for batch in file.iter_batches(self.batch_rows, columns=roots):
                 self.progress += len(batch) / file.metadata.num_rows
-                yield {name: _plain(pick(batch[path[0]], path[1:])) for name, path in paths.items()}
+                yield {
+                    name: plain_array(pick(batch[path[0]], path[1:]))
+                    for name, path in paths.items()
+                }
 
 
-def _plain(values: pa.Array) -> pa.Array:
+def plain_array(values: pa.Array) -> pa.Array:
     """Arrow cannot filter or encode every type that it can read."""
     if isinstance(values, pa.ExtensionArray):  # such as a UUID
         return pa.array([v if v is None else str(v) for v in values.to_pylist()], pa.string())
