@@ -14,6 +14,7 @@ from citydesk.experts.sasrec.examples import NextClicks, Sampler
 from citydesk.experts.sasrec.network import SASRecNetwork
 from citydesk.experts.sasrec.spectral import spectral_vectors
 from citydesk.experts.sasrec.training import fit_sasrec, keep_helpful_heads
+from citydesk.stream.stream import Stream
 
 TOPICS = ["council", "hockey", "opera", "weather"]
 RING = 24
@@ -292,3 +293,27 @@ def test_a_reader_is_scored_by_the_state_that_training_gives_them(blocks, heads)
     last, causal = torch.tensor([0, 6, 3, 1]), torch.ones(7, 7, dtype=torch.bool).tril()
     every = network(read, torch.arange(7), causal)
     torch.testing.assert_close(network.readers(read, last), every[torch.arange(4), last])
+    for row, end in enumerate(last):
+        alone = network.readers(read[row : row + 1, : end + 1], None)
+        torch.testing.assert_close(alone[0], every[row, end])
+
+
+def test_an_article_that_changes_gets_a_new_vector():
+    log = topical("title", 0)
+    model = fit_sasrec(log, settings(epochs=1), 0)
+    stream, articles = Stream.before(log), np.arange(len(log.catalogue), dtype=np.int32)[None]
+    stream.observe(log)
+
+    def scores(expert):
+        out = np.empty((1, *articles.shape), np.float32)
+        batch = stream.ask(log.reader[-1:], log.time[-1:] + 1, log.context[-1:])
+        expert.score(batch, articles, out)
+        return out
+
+    before = scores(model)
+    for article in (0, log.article[-1]):  # one that is only a candidate, and one that was read
+        name = log.catalogue.ids.names[article]
+        stream.catalogue.update({"article_id": [name], "title": ["Latest opera hockey"]})
+        assert not np.allclose(after := scores(model), before)
+        assert_close(after, scores(model.fresh()))
+        before = after

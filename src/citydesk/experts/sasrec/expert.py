@@ -13,6 +13,7 @@ from citydesk.data.catalogue import Catalogue
 from citydesk.data.segments import GLOBAL, Segment
 from citydesk.data.tables import LOCALITIES
 from citydesk.experts.expert import Expert
+from citydesk.experts.sasrec.article_vectors import ArticleVectors
 from citydesk.experts.sasrec.network import SASRecNetwork
 from citydesk.experts.sasrec.tokens import ArticleTokens
 from citydesk.experts.settings import SASRecSettings
@@ -65,6 +66,7 @@ class SASRec(Expert):
             self.weights,
         )
         self.article_tokens = ArticleTokens(self.tokens, self.settings, sentence)
+        self.article_vectors = ArticleVectors(self.network, self.article_tokens)
         self.trending = Trending(self.popularity) if self.popularity else None
 
     @property
@@ -92,23 +94,21 @@ class SASRec(Expert):
     @torch.inference_mode()
     def score(self, batch: EventBatch, candidates: Array, out: Array) -> None:
         """The network's own scores, which need no state."""
-        catalogue, events = batch.catalogue, batch.events
-        inside = self._inside(catalogue, events.past_article)
-        past, lengths = _histories(events, batch.asked, inside, self.settings.length)
-        articles, positions, read = _distinct(candidates, past, len(catalogue))
-        vectors = self.network.articles(*self.article_tokens(catalogue, articles))
-        readers = self._readers(vectors, read, lengths)
-        listed = vectors[: positions.max() + 1]
-        rows = np.arange(len(positions))[:, None]
-        out[0] = (readers @ listed.T).numpy()[rows, positions]
+        catalogue, (past, lengths) = batch.catalogue, self._past(batch)
+        if not lengths.any():
+            out[:] = np.nan
+            return
+        readers, articles = self._readers(catalogue, past, lengths), np.maximum(candidates, 0)
+        rows = self.article_vectors.rows(catalogue, articles)
+        _multiply(readers.numpy(), self.article_vectors.table, rows, out[0])
         if self.heads:
-            heads = heads_of(self.heads, catalogue, articles)[positions]
+            heads = heads_of(self.heads, catalogue, articles)
             steps = self.network.by_head(readers).numpy()
             localities = np.array(
                 [h for h, head in enumerate(self.heads) if not head.category], int
             )
-            _add_heads(steps, listed.numpy(), positions, heads, localities, out)
-        out[:, ~self._inside(catalogue, articles)[positions] | (lengths == 0)[:, None]] = np.nan
+            _add_heads(steps, self.article_vectors.table, rows, heads, localities, out)
+        out[:, ~self._inside(catalogue, articles) | (lengths == 0)[:, None]] = np.nan
 
     @torch.inference_mode()
     def vectors(self, batch: EventBatch) -> dict[Segment, tuple[Array, Tensor, Tensor]]:
@@ -117,12 +117,10 @@ class SASRec(Expert):
         A score is the product of two vectors. A reader with no click that it knows gets NaN.
         Beside its own segment's, there are those of each segment that its heads set apart.
         """
-        catalogue, events = batch.catalogue, batch.events
-        inside = self._inside(catalogue, np.arange(len(catalogue)))
-        articles, length = np.flatnonzero(inside), self.settings.length
-        past, lengths = _histories(events, batch.asked, inside[events.past_article], length)
-        vectors = self.network.articles(*self.article_tokens(catalogue, articles))
-        readers = self._readers(vectors, articles.searchsorted(past), lengths)
+        catalogue, (past, lengths) = batch.catalogue, self._past(batch)
+        articles = np.flatnonzero(self._inside(catalogue, np.arange(len(catalogue))))
+        vectors = torch.from_numpy(self.article_vectors.of(catalogue, articles))
+        readers = self._readers(catalogue, past, lengths)
         readers[lengths == 0] = torch.nan
         found = {self.segment: (articles, vectors, readers)}
         if not self.heads:
@@ -139,29 +137,35 @@ class SASRec(Expert):
     def _inside(self, catalogue: Catalogue, articles: Array) -> Array:
         inside = self.segment.mask(catalogue, articles)
         if self.settings.keyed_by == "id":
-            inside &= self.article_tokens(catalogue, articles)[1][:, 0].numpy() > 0
+            inside &= self.article_tokens(catalogue, articles)[1].numpy()[..., 0] > 0
         return inside
 
-    def _readers(self, vectors: Tensor, read: Array, lengths: Array) -> Tensor:
+    def _past(self, batch: EventBatch) -> tuple[Array, Array]:
+        inside = self._inside(batch.catalogue, batch.events.past_article)
+        return _histories(batch.events, batch.asked, inside, self.settings.length)
+
+    def _readers(self, catalogue: Catalogue, past: Array, lengths: Array) -> Tensor:
         """Each reader's vector. Histories of like length go together, so that little is padded."""
         if len(lengths) <= PADDED_TOGETHER:
-            return self._encode(vectors, read, lengths)
-        readers, group = torch.zeros(len(read), vectors.shape[1]), np.ceil(np.log2(lengths.clip(1)))
+            return self._encode(catalogue, past, lengths)
+        readers = torch.zeros(len(past), self.settings.dimension)
+        group = np.ceil(np.log2(lengths.clip(1)))
         for size in np.unique(group):
             rows = np.flatnonzero(group == size)
-            readers[rows] = self._encode(vectors, read[rows], lengths[rows])
+            readers[rows] = self._encode(catalogue, past[rows], lengths[rows])
         return readers
 
-    def _encode(self, vectors: Tensor, read: Array, lengths: Array) -> Tensor:
+    def _encode(self, catalogue: Catalogue, past: Array, lengths: Array) -> Tensor:
         longest = max(int(lengths.max(initial=0)), 1)
-        history = torch.embedding(vectors, torch.from_numpy(read[:, :longest]))
-        return self.network.readers(history, torch.from_numpy(lengths.clip(1) - 1))
+        history = torch.from_numpy(self.article_vectors.of(catalogue, past[:, :longest]))
+        last = torch.from_numpy(lengths.clip(1) - 1) if len(lengths) > 1 else None
+        return self.network.readers(history, last)
 
 
 @compiled
 def _histories(events: Events, asked: Array, inside: Array, length: int) -> tuple[Array, Array]:
     """Each question's latest reads in the segment, oldest first, padded on the right."""
-    past, lengths = np.full((len(asked), length), -1, np.int32), np.zeros(len(asked), np.int64)
+    past, lengths = np.zeros((len(asked), length), np.int32), np.zeros(len(asked), np.int64)
     for question, event in enumerate(asked):
         first, found = events.start[event], 0
         end = first
@@ -176,30 +180,20 @@ def _histories(events: Events, asked: Array, inside: Array, length: int) -> tupl
 
 
 @compiled
-def _distinct(candidates: Array, past: Array, catalogue: int) -> tuple[Array, Array, Array]:
-    """The distinct articles, candidates first, and both tables as positions among them."""
-    number = np.zeros(catalogue, np.int32)  # from 1
-    articles, count = np.empty(min(catalogue, candidates.size + past.size), np.int64), 0
-    positions, read = np.empty(candidates.shape, np.int32), np.empty(past.shape, np.int32)
-    for table, renamed in ((candidates, positions), (past, read)):
-        for row in range(table.shape[0]):
-            for column in range(table.shape[1]):
-                article = max(table[row, column], 0)
-                if number[article] == 0:
-                    articles[count], count = article, count + 1
-                    number[article] = count
-                renamed[row, column] = number[article] - 1
-    return articles[:count], positions, read
+def _multiply(readers: Array, vectors: Array, rows: Array, out: Array) -> None:
+    for question in range(rows.shape[0]):
+        for position in range(rows.shape[1]):
+            out[question, position] = np.dot(readers[question], vectors[rows[question, position]])
 
 
 @compiled
 def _add_heads(
-    steps: Array, vectors: Array, positions: Array, heads: Array, localities: Array, out: Array
+    steps: Array, vectors: Array, rows: Array, heads: Array, localities: Array, out: Array
 ) -> None:
     """A head's score is its parent's plus its own step. Outside its segment it has no opinion."""
-    for question in range(positions.shape[0]):
-        for position in range(positions.shape[1]):
-            vector, score = vectors[positions[question, position]], out[0, question, position]
+    for question in range(rows.shape[0]):
+        for position in range(rows.shape[1]):
+            vector, score = vectors[rows[question, position]], out[0, question, position]
             for signal in range(1, len(out)):
                 out[signal, question, position] = np.nan
             for level in range(2):

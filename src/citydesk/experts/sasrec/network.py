@@ -38,16 +38,24 @@ class AttentionBlock(nn.Module):
     def attend(self, x: Tensor, visible: Tensor | None, last: Tensor | None = None) -> Tensor:
         """From every position, or only from each row's `last`."""
         parts = self.query_key_value(self.before_attention(x))  # [B, L, 3D]
-        if parts.is_cpu:  # where attention's gradient takes four times as long in bfloat16
-            parts = parts.float()
-        query, key, value = parts.view(*x.shape[:2], 3, self.heads, -1).permute(2, 0, 3, 1, 4)
+        if x.shape[1] == 1:  # a lone click can only attend to itself, so this is its value
+            return parts[..., -x.shape[2] :]
+        # On a CPU, attention's gradient takes four times as long in bfloat16.
+        if parts.dtype == torch.bfloat16 and parts.is_cpu:
+            with torch.autocast("cpu", enabled=False):
+                return self._attend(parts.float(), visible, last)
+        return self._attend(parts, visible, last)
+
+    def _attend(self, parts: Tensor, visible: Tensor | None, last: Tensor | None) -> Tensor:
+        rows, length, _ = parts.shape
+        by_head = parts.view(rows, length, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
+        query, key, value = by_head.unbind()
         if last is not None:
-            query = query[torch.arange(len(x)), :, last, None]
-            visible = torch.arange(x.shape[1]) <= last.view(-1, 1, 1, 1)
-        with torch.autocast("cpu", enabled=False):
-            mixed = F.scaled_dot_product_attention(
-                query, key, value, visible, is_causal=visible is None
-            )
+            query = query[torch.arange(rows), :, last, None]
+            visible = torch.arange(length) <= last.view(-1, 1, 1, 1)
+        mixed = F.scaled_dot_product_attention(
+            query, key, value, visible, is_causal=visible is None
+        )
         return mixed.transpose(1, 2).flatten(2)
 
     def feed(self, x: Tensor) -> Tensor:
@@ -78,30 +86,34 @@ class SASRecNetwork(nn.Module):
     def forward(self, read: Tensor, positions: Tensor, visible: Tensor) -> Tensor:
         """[B, L, D] articles, oldest first -> [B, L, D] readers after each."""
         drop = self.dropout if self.training and self.dropout.rate else _unchanged
-        x = drop(self._with_positions(read, positions))
+        x = drop(_with_positions(read, F.embedding(positions, self.positions)))
         for block in self.blocks:
             x = x + drop(block.attend(x, visible))  # type: ignore[operator]
             x = x + drop(block.feed(x))  # type: ignore[operator]
         return self.norm(x)
 
-    def readers(self, read: Tensor, last: Tensor) -> Tensor:
-        """[B, L, D] histories, padded after `last` -> [B, D]. The top block computes only that."""
-        x = self._with_positions(read, torch.arange(read.shape[1]))
+    def readers(self, read: Tensor, last: Tensor | None) -> Tensor:
+        """[B, L, D] histories, padded after `last` if at all -> [B, D], the readers after them."""
+        x = _with_positions(read, self.positions[: read.shape[1]])
         *lower, top = cast(Iterable[AttentionBlock], self.blocks)
         for block in lower:
             x = x + block.attend(x, None)  # causality hides the padding
             x = x + block.feed(x)
-        x = x[torch.arange(len(x)), last] + top.attend(x, None, last)[:, 0]
+        if last is None:  # for one history, picking out a query costs more than it saves
+            x = (x + top.attend(x, None))[:, -1]
+        else:
+            x = x[torch.arange(len(x)), last] + top.attend(x, None, last)[:, 0]
         return self.norm(x + top.feed(x))
-
-    def _with_positions(self, read: Tensor, positions: Tensor) -> Tensor:
-        return torch.add(F.embedding(positions, self.positions), read, alpha=read.shape[2] ** 0.5)
 
     def by_head(self, readers: Tensor) -> Tensor:
         """[N, D] -> [N, heads, D]: what each segment's head adds to its parent's query."""
         return F.linear(readers, self.segments.flatten(0, 1)).view(
             len(readers), -1, readers.shape[1]
         )
+
+
+def _with_positions(read: Tensor, positions: Tensor) -> Tensor:
+    return torch.add(positions, read, alpha=read.shape[2] ** 0.5)
 
 
 def _unchanged(x: Tensor) -> Tensor:
