@@ -90,7 +90,10 @@ def _run_stages(project: Project, until: str, progress: bool) -> None:
             raise
     if (refusal := project.root / stages.ERROR).exists():
         message = refusal.read_text("utf-8").replace(f"{project.root}{os.sep}", "")
-        raise CitydeskError(message.replace(" in params.yaml", " in the settings"))
+        error = CitydeskError(message.replace(" in params.yaml", " in the settings"))
+        if said:  # such as why a worker ended
+            error.add_note(said)
+        raise error
     if process.returncode < 0:
         raise CitydeskError(
             "Training was killed, perhaps for want of memory. Lower compute.workers."
