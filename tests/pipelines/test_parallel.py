@@ -1,4 +1,5 @@
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -68,6 +69,14 @@ def test_no_worker_outlives_its_driver(ending, tmp_path, start, until, gone):
     assert len(workers) >= 2
     driver.send_signal(ending)
     until(lambda: gone([driver, *workers]), seconds=30)
+
+
+def test_a_pickled_expert_names_its_module_for_a_spawned_worker_to_import():
+    from citydesk.experts.audiences import Audiences
+
+    pickled = pickle.dumps(Audiences(("region",)))
+    assert Audiences.__module__.encode() in pickled
+    assert pickle.loads(pickled).describe() == Audiences(("region",)).describe()
 
 
 def test_an_unreachable_scheduler_is_named(free_port):

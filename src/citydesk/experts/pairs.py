@@ -1,6 +1,8 @@
 """Decaying counts of pairs, in a hash table that holds only the pairs that occur."""
 
 from collections.abc import Sequence
+from dataclasses import fields
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -9,7 +11,7 @@ from citydesk.compiled import compiled, inlined
 from citydesk.data.arrays import Array
 from citydesk.data.tables import MINUTE
 from citydesk.experts.expert import Expert
-from citydesk.stream.component import Arrays, Component
+from citydesk.stream.component import Arrays
 from citydesk.stream.events import NewDay
 
 TOTAL = -1  # the column that sums a row
@@ -78,7 +80,9 @@ class PairExpert(Expert):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A plain copy would part the counts from the keys whose memory they share.
-        return Component.build, (self.describe(), self.weights), self.state()
+        # It names the class itself, which a spawned worker has yet to import.
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return partial(type(self), **values), (), self.state()
 
     __setstate__ = restore
 
