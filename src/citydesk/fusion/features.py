@@ -9,6 +9,7 @@ import numpy as np
 from citydesk.data.arrays import Array
 from citydesk.errors import CitydeskError
 from citydesk.experts.expert import Expert
+from citydesk.experts.retrieving import RetrievingExpert, with_own_candidates
 from citydesk.fusion.question_features import question_features
 from citydesk.stream.component import Component
 from citydesk.stream.events import EventBatch
@@ -63,6 +64,7 @@ class FeatureExtractor:
             raise CitydeskError(f"Two experts give the signal {twice}. Rename one of them.")
         self.nullable = tuple(s for expert in experts if expert.abstains for s in expert.signals)
         self.holds_readers = any(expert.holds_readers for expert in experts)
+        self._retrieving = [expert for expert in experts if isinstance(expert, RetrievingExpert)]
         self._ends = np.cumsum([len(expert.signals) for expert in experts]).tolist()
 
     @property
@@ -93,7 +95,11 @@ class FeatureExtractor:
     def retrieve(self, batch: EventBatch, allowed: Array | None = None, wanted: int = 0) -> Array:
         if self.retriever is None or batch.restoring:
             return NO_CANDIDATES
-        return self.retriever.replay(batch, EVERYTHING if allowed is None else allowed, wanted)
+        allowed = EVERYTHING if allowed is None else allowed
+        found, size = self.retriever.replay(batch, allowed, wanted), self.retriever.size
+        if self._retrieving and len(found):
+            return with_own_candidates(found, size, self._retrieving, batch, allowed, wanted)
+        return found
 
     def score(self, batch: EventBatch, candidates: Array) -> Features:
         """The same, with candidates from elsewhere."""

@@ -11,7 +11,7 @@ from citydesk.experts.settings import ExpertSettings
 from citydesk.fusion.features import FeatureExtractor
 from citydesk.hashing import digest
 from citydesk.recommender.intake import guess_clicks_add
-from citydesk.recommender.ranker import About, Ranker, baselines
+from citydesk.recommender.ranker import TRENDING, About, Ranker, baselines
 from citydesk.recommender.recommender import Recommender
 from citydesk.recommender.saving import CATALOGUE, OWN
 from citydesk.recommender.storage import load_components
@@ -28,7 +28,9 @@ def load_bundle(folder: Path | str) -> Recommender:
     context = tuple(dict.fromkeys([*manifest["context"], *ExpertSettings().context]))
     stream = Stream(catalogue, context, manifest["as_of"], tuple(manifest["days"]))
     clicks_add = manifest.get("clicks_add") or guess_clicks_add(catalogue)
-    model = Recommender(stream, {OWN: rankers[OWN]} | baselines() | rankers, clicks_add)
+    # Those that the bundle lacks share the counts of its `trending`.
+    others = baselines(*rankers[TRENDING].half_lives) if TRENDING in rankers else baselines()
+    model = Recommender(stream, {OWN: rankers[OWN]} | others | rankers, clicks_add)
     model.checksum = digest(repr([manifest["files"], manifest["components"]]))
     model.withdraw(manifest.get("withdrawn_early", ()))
     return model

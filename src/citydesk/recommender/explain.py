@@ -1,9 +1,12 @@
 """Why an article is on a list: how far its score falls when a signal is made ordinary."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from citydesk.data.arrays import Array
+from citydesk.fusion.blend import Blend
 from citydesk.fusion.features import Features
 from citydesk.fusion.fusion import Fusion
 
@@ -38,14 +41,21 @@ def contributions(fusion: Fusion, features: Features, groups: list[list[int]]) -
 def explain(fusion: Fusion, features: Features, articles: Array) -> pd.DataFrame:
     """For one question's listed articles: each source's share, the gate, and the chief signals."""
     positions = (features.candidates[0] == articles[:, None]).argmax(1)
+    if isinstance(fusion, Blend):
+        parts = {name: part[0, positions] for name, part in fusion.parts(features).items()}
+        shares = {f"from_{name}": part for name, part in parts.items()}
+        return pd.DataFrame({"why": _why([*parts], np.array([*parts.values()]).T), **shares})
     groups = sources(features)
     singles = [[row] for row in range(len(features.signals))]
     drops = contributions(fusion, features, [*groups.values(), *singles])[:, 0, positions]
     by_source, by_signal = drops[: len(groups)], drops[len(groups) :].T
-    why = [
-        ", ".join(f"{features.signals[row]} {own[row]:+.2f}" for row in np.argsort(-own)[:REASONS])
-        for own in by_signal
-    ]
     shares = {f"from_{name}": drop for name, drop in zip(groups, by_source, strict=True)}
     trust = {f"trust_{name}": float(weight[0]) for name, weight in fusion.trust(features).items()}
-    return pd.DataFrame({"why": why, **shares, **trust})
+    return pd.DataFrame({"why": _why(features.signals, by_signal), **shares, **trust})
+
+
+def _why(names: Sequence[str], by_article: Array) -> list[str]:
+    return [
+        ", ".join(f"{names[row]} {own[row]:+.2f}" for row in np.argsort(-own)[:REASONS])
+        for own in by_article
+    ]

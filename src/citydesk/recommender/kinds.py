@@ -6,7 +6,9 @@ from dataclasses import replace
 from citydesk.experts.audiences import Audiences
 from citydesk.experts.expert import Expert
 from citydesk.experts.exposure import Exposure
+from citydesk.experts.newest import Newest
 from citydesk.experts.popularity import Popularity
+from citydesk.experts.related.expert import Related
 from citydesk.experts.rules import SessionRules
 from citydesk.experts.sasrec.expert import SASRec
 from citydesk.experts.sknn import SKNN
@@ -15,9 +17,20 @@ from citydesk.experts.timing import Timing
 from citydesk.experts.transitions import Transitions
 from citydesk.experts.trending import Recency, Trending
 from citydesk.experts.vectors import LiveVectors
+from citydesk.fusion.blend import Blend
 from citydesk.fusion.methods import FUSIONS
 
-__all__ = ["FUSIONS", "SKNN", "Recency", "SessionRules", "Trending", "live_experts"]
+__all__ = [
+    "FUSIONS",
+    "SKNN",
+    "Blend",
+    "Newest",
+    "Recency",
+    "Related",
+    "SessionRules",
+    "Trending",
+    "live_experts",
+]
 
 
 def live_experts(

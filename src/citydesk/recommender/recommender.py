@@ -28,6 +28,7 @@ from citydesk.recommender.request import Ids, Request, id_list
 from citydesk.recommender.saving import write_bundle
 from citydesk.recommender.state import SharedState
 from citydesk.stream.events import EventBatch
+from citydesk.stream.reading import ReadingBatch
 from citydesk.stream.stream import MOST_QUESTIONS, Stream
 
 Moment: TypeAlias = pd.Timestamp | datetime | str | None
@@ -223,6 +224,8 @@ class Recommender:
         batch = stream.ask(readers, np.full(len(readers), at), np.array(context, np.int32))
         if any(request.history or request.reading is not None for request in requests):
             batch = batch.with_histories([r.just_read(self.catalogue) for r in requests])
+            reading = self.catalogue.find([as_text(request.reading) for request in requests])
+            batch = ReadingBatch(batch.events, batch.catalogue, batch.context, reading=reading)
         return batch if columns is None else batch.with_context(columns)
 
     def _moment(self, at: int | None) -> int:

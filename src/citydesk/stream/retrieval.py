@@ -147,7 +147,7 @@ def _vote(
 
 
 @inlined
-def _published_by(articles: Articles, time: int) -> int:
+def published_by(articles: Articles, time: int) -> int:
     low, high = 0, len(articles.by_publication)
     while low < high:
         middle = (low + high) // 2
@@ -165,7 +165,7 @@ def _count_votes(
 ) -> int:  # fmt: skip
     time, groups = events.time[event], lists.group_articles
     count: int = np.int64(0)  # type: ignore[assignment]
-    published = articles.by_publication[: _published_by(articles, time)]
+    published = articles.by_publication[: published_by(articles, time)]
     if len(lists.half_lives) == 0:
         return _vote(published[::-1], 1.0, size, articles, time, votes, voted, count)
     for row in range(len(lists.half_lives)):
@@ -234,7 +234,7 @@ def _newest_unread(
     keys: Array,
 ) -> int:  # fmt: skip
     """The same, until the pool is full."""
-    count, position = 0, _published_by(articles, time)
+    count, position = 0, published_by(articles, time)
     while position and count < len(pool):
         position -= 1
         article = articles.by_publication[position]
