@@ -314,6 +314,7 @@ def test_an_article_that_changes_gets_a_new_vector():
     for article in (0, log.article[-1]):  # one that is only a candidate, and one that was read
         name = log.catalogue.ids.names[article]
         stream.catalogue.update({"article_id": [name], "title": ["Latest opera hockey"]})
-        assert not np.allclose(after := scores(model), before)
+        after = scores(model)
+        assert not np.allclose(after, before)
         assert_close(after, scores(model.fresh()))
         before = after

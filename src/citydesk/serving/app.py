@@ -25,6 +25,7 @@ def create_app(lifespan: Lifespan[FastAPI], token: str) -> FastAPI:
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None},
         lifespan=lifespan,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # addresses hold reader ids
         routes=[*site_routes.router.routes, *monitoring.router.routes],
         exception_handlers=dict.fromkeys(errors, _error_response),
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
 from fastapi import Body, HTTPException
@@ -72,6 +73,7 @@ def in_microseconds(moment: datetime) -> int:
     return (moment - _EPOCH) // timedelta(microseconds=1)
 
 
+@lru_cache(1024)  # the same few articles are in most answers
 def from_microseconds(time: int) -> datetime:
     return _EPOCH + timedelta(microseconds=time)
 

@@ -59,7 +59,7 @@ class Service:
         query.ranker = ranker
         loop = asyncio.get_running_loop()
         if not self._queries:
-            loop.call_soon(self._answer_waiting)
+            loop.call_soon(self._answer_once_all_have_come)
         self._queries.append((query, response := loop.create_future()))
         return await response
 
@@ -139,6 +139,14 @@ class Service:
             monitoring.SWAPS.inc()
             monitoring.VERSION.set(int(live.version))
             log.info("Now serving version %s.", live.version)
+
+    def _answer_once_all_have_come(self, seen: int = 0) -> None:
+        """A turn of the loop that brings no query costs far less than a batch of its own."""
+        if seen < len(self._queries) < MAX_BATCH:
+            loop = asyncio.get_running_loop()
+            loop.call_soon(self._answer_once_all_have_come, len(self._queries))
+        else:
+            self._answer_waiting()
 
     def _answer_waiting(self) -> None:
         waiting, self._queries = self._queries, []

@@ -9,7 +9,7 @@ from fastapi.security import HTTPBearer
 from pydantic_core import to_json
 
 from citydesk.serving import messages, monitoring, normalise
-from citydesk.serving.json_body import JsonRoute
+from citydesk.serving.direct_route import DirectRoute
 from citydesk.serving.service import Service
 from citydesk.store.readers import clicks_of, is_erased, reads_in
 from citydesk.store.rows import Writes
@@ -32,7 +32,7 @@ _DELETED = _errors(503) | {202: {"model": messages.Receipt, "description": _NOT_
 
 router = APIRouter(
     prefix="/v1",
-    route_class=JsonRoute,
+    route_class=DirectRoute,
     # For /docs. The middleware checks the token, since FastAPI reads a body before any dependency.
     dependencies=[Security(HTTPBearer(scheme_name="token"))],
     responses=_errors(401, 422),
@@ -48,8 +48,8 @@ async def recommendations(
     return Response(to_json(answer), media_type="application/json")
 
 
-@router.post("/clicks", responses=_errors(413, 503))
-async def clicks(rows: messages.ClickRows, request: Request) -> messages.Receipt:
+@router.post("/clicks", response_model=messages.Receipt, responses=_errors(413, 503))
+async def clicks(rows: messages.ClickRows, request: Request) -> Response:
     """Store clicks and count them at once. Only a reader's first read of an article counts.
 
     A click on a story that has not arrived waits for it, for two days.
@@ -68,8 +68,8 @@ async def clicks(rows: messages.ClickRows, request: Request) -> messages.Receipt
     return _receipt("clicks", writes)
 
 
-@router.post("/articles", responses=_errors(413, 503))
-async def articles(rows: messages.ArticleRows, request: Request) -> messages.Receipt:
+@router.post("/articles", response_model=messages.Receipt, responses=_errors(413, 503))
+async def articles(rows: messages.ArticleRows, request: Request) -> Response:
     """Add articles or update known ones."""
     service: Service = request.state.service
     writes = Writes(articles=normalise.stored_articles(rows, service.live))
@@ -129,10 +129,10 @@ def _reader_data(service: Service, reader_id: str) -> bytes:
     return to_json({"reader_id": reader_id, "clicks": clicks, "reads": reads})
 
 
-def _receipt(kind: str, writes: Writes) -> messages.Receipt:
+def _receipt(kind: str, writes: Writes) -> Response:
     receipt = messages.Receipt.of(writes.outcomes)
     monitoring.STORED.labels(kind).inc(receipt.accepted)
-    return receipt
+    return Response(receipt.model_dump_json(), media_type="application/json")
 
 
 def _deleted(kind: str, found: bool) -> Response:

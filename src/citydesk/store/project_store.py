@@ -80,9 +80,10 @@ class ProjectStore(Store):
     def _require_file(self) -> None:
         if not self._file:
             return
-        if not self._file.exists():
-            raise LostStoreError(f"{self._file} is missing")
-        status = self._file.stat()
+        try:
+            status = self._file.stat()
+        except (FileNotFoundError, NotADirectoryError):
+            raise LostStoreError(f"{self._file} is missing") from None
         if status.st_size < SQLITE_HEADER:
             raise LostStoreError(f"{self._file} has been emptied")
         if self._inode not in (None, status.st_ino):
