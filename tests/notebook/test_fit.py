@@ -151,7 +151,7 @@ def test_a_model_is_scored_on_the_clicks_after_its_log(fitted, tmp_path):
     fitted.save(tmp_path / "model")
     loaded, later = citydesk.load(tmp_path / "model"), planted_log(1, first_day=6)
     before = fitted.recommend(7)
-    board = citydesk.evaluate(fitted, later)
+    board = citydesk.evaluate(fitted, later, ARTICLES[:3])  # the model knows the others
     assert board["questions"].max() == 150 * 3
     assert board["model"][0] == fitted.about.fusion and board["mrr_ratio"][0] > 2
     pd.testing.assert_frame_equal(fitted.recommend(7), before)

@@ -6,9 +6,11 @@ import pandas as pd
 
 from citydesk.data.click_file import read_clicks
 from citydesk.errors import CitydeskError
+from citydesk.ingest.ingestion import ingest
 from citydesk.notebook.later import later_leaderboard
 from citydesk.notebook.settings import params_of
-from citydesk.notebook.temporary_project import OUTPUT, pipeline_run
+from citydesk.notebook.temporary_project import run_stages, temporary_project
+from citydesk.project.folder import Project
 from citydesk.recommender.bundle import load_bundle
 from citydesk.recommender.recommender import Recommender
 
@@ -23,13 +25,12 @@ def fit(
         model = citydesk.fit(clicks, articles, seed=1, fusion={"gated.epochs": 5})
     """
     params = params_of(settings)
-    with pipeline_run(clicks, articles, params, until="evaluate", progress=progress) as project:
+    with temporary_project(clicks, articles, params) as project:
+        summary = run_stages(project, progress)
         model = load_bundle(project.bundles / "best")
         model.observe(read_clicks(project.clicks))
         model.stream.has_log = True
-        model.source = params.data
-        model.leaderboard = pd.read_csv(project.leaderboard)
-        model.summary = (project.root / OUTPUT).read_text("utf-8")
+        model.source, model.leaderboard, model.summary = params.data, _leaderboard(project), summary
     return model
 
 
@@ -43,20 +44,24 @@ def evaluate(*data: Any, progress: bool = True, **settings: Any) -> pd.DataFrame
     if "model" in settings:
         data = (settings.pop("model"), *data)
     if data and isinstance(data[0], Recommender):
-        return _evaluate_model(*data, progress=progress, **settings)
+        return _evaluate_model(*data, **settings)
     return _evaluate_log(*data, progress=progress, **settings)
 
 
 def _evaluate_log(
     clicks: Any, articles: Any = None, *, progress: bool, **settings: Any
 ) -> pd.DataFrame:
-    params = params_of(settings)
-    with pipeline_run(clicks, articles, params, until="evaluate", progress=progress) as project:
-        return pd.read_csv(project.leaderboard)
+    with temporary_project(clicks, articles, params_of(settings)) as project:
+        run_stages(project, progress)
+        return _leaderboard(project)
+
+
+def _leaderboard(project: Project) -> pd.DataFrame:
+    return pd.read_csv(project.leaderboard)
 
 
 def _evaluate_model(
-    model: Recommender, clicks: Any = None, articles: Any = None, *, progress: bool, **settings: Any
+    model: Recommender, clicks: Any = None, articles: Any = None, **settings: Any
 ) -> pd.DataFrame:
     if clicks is None:
         if model.leaderboard is None or articles is not None or settings:
@@ -67,6 +72,9 @@ def _evaluate_model(
         return model.leaderboard.copy()
     fitted_with = model.source.model_dump(exclude_defaults=True)
     params = params_of({f"data.{name}": value for name, value in fitted_with.items()} | settings)
-    with pipeline_run(clicks, articles, params, until="ingest", progress=progress) as project:
-        tables = read_clicks(project.clicks), pd.read_parquet(project.raw_articles)
-    return later_leaderboard(model, *tables, params)
+    with temporary_project(clicks, articles, params) as project:
+        # As if posted to a service, so that a click on one of them counts though no table has it.
+        known = model.catalogue.to_frame()[["article_id", "url", "addresses", "locality"]]
+        known = known.assign(source="model", status="published")
+        read = ingest(project.params.data, project.root, known)
+    return later_leaderboard(model, read.clicks, read.articles, params)

@@ -20,15 +20,15 @@ from citydesk.project.scaffold import TEMPLATE
 HEADING, ERROR = "== ", "error.txt"
 
 
-def stages_until(last: str) -> dict[str, Any]:
+def training_stages() -> dict[str, Any]:
     """As a project's dvc.yaml has them. The first only tells DVC what has changed."""
     stages = yaml.safe_load((TEMPLATE / "pipeline.yaml").read_bytes())["stages"]
-    return dict(list(stages.items())[1 : list(stages).index(last) + 1])
+    return dict(list(stages.items())[1 : list(stages).index("evaluate") + 1])
 
 
-def run(project: Project, last: str) -> None:
+def run(project: Project) -> None:
     project.state.mkdir()
-    for name, stage in stages_until(last).items():
+    for name, stage in training_stages().items():
         for stream in (sys.stdout, sys.stderr):
             print(f"{HEADING}{name}", file=stream, flush=True)
         # Empty fingerprints: there is no store, and no earlier run to tell this one from.
@@ -55,12 +55,12 @@ def _watch(project: Project, caller: int) -> None:
         _end_if_orphaned(project, caller)
 
 
-def main(folder: str, last: str, caller: str) -> None:
+def main(folder: str, caller: str) -> None:
     project = Project(Path(folder))
     quieten()
     threading.Thread(target=_watch, args=(project, int(caller)), daemon=True).start()
     try:
-        run(project, last)
+        run(project)
     except CitydeskError as error:
         (project.root / ERROR).write_text(str(error), "utf-8")
         sys.exit(1)

@@ -25,7 +25,6 @@ from citydesk.notebook import stages
 from citydesk.project.folder import Project
 from citydesk.project.params import OVERRIDES, Params
 
-OUTPUT = "output.txt"
 _UNUSED = {"serving", "tracking"}
 _OF_OTHER_PROJECTS = (OVERRIDES, "CITYDESK_STORE")
 _SHARE_DONE = re.compile(r"\d%")
@@ -33,10 +32,7 @@ _WIDTH = 78
 
 
 @contextmanager
-def pipeline_run(
-    clicks: Any, articles: Any, params: Params, *, until: str, progress: bool
-) -> Iterator[Project]:
-    """A project whose stages have run. What they printed is in its file OUTPUT."""
+def temporary_project(clicks: Any, articles: Any, params: Params) -> Iterator[Project]:
     with tempfile.TemporaryDirectory(prefix="citydesk-") as folder:
         project = Project(Path(folder))
         written = params.model_dump(mode="json", exclude=_UNUSED)
@@ -46,7 +42,6 @@ def pipeline_run(
         elif articles is not None:
             written["data"]["articles"] = _source(articles, project.root / "articles")
         project.params_file.write_text(yaml.safe_dump(written, sort_keys=False))
-        _run_stages(project, until, progress)
         yield project
 
 
@@ -63,16 +58,17 @@ def _source(given: Any, file: Path) -> str:
     return str(file)
 
 
-def _run_stages(project: Project, until: str, progress: bool) -> None:
+def run_stages(project: Project, progress: bool) -> str:
+    """Returns what they printed."""
     environment = {k: v for k, v in os.environ.items() if k not in _OF_OTHER_PROJECTS} | {
         "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
         "PYTHONIOENCODING": "utf-8",
         "TMPDIR": str(project.root),
     }
-    command = [sys.executable, "-P", "-m", stages.__name__, project.root, until, str(os.getpid())]
-    with (project.root / OUTPUT).open("wb") as output:
+    command = [sys.executable, "-P", "-m", stages.__name__, str(project.root), str(os.getpid())]
+    with (printed := project.root / "output.txt").open("wb") as output:
         process = subprocess.Popen(
-            list(map(str, command)),
+            command,
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.PIPE,
@@ -83,7 +79,7 @@ def _run_stages(project: Project, until: str, progress: bool) -> None:
         )
     with process:
         try:
-            said = _follow(process.stderr or (), list(stages.stages_until(until)), progress)
+            said = _follow(process.stderr or (), list(stages.training_stages()), progress)
         except BaseException:
             process.kill()  # its workers end with it
             process.wait()
@@ -100,8 +96,7 @@ def _run_stages(project: Project, until: str, progress: bool) -> None:
         )
     if process.returncode:
         raise RuntimeError(f"The pipeline failed:\n{said}")
-    with (project.root / OUTPUT).open("a", encoding="utf-8") as warnings:
-        warnings.write(said)
+    return printed.read_text("utf-8") + said
 
 
 def _follow(lines: Iterable[str], names: list[str], progress: bool) -> str:
