@@ -4,7 +4,7 @@
 seed: 0  # The same seed gives the same results
 
 data:  # The newsroom's files
-  clicks: null  # The click log: a file, a folder or a glob. None: the synthetic newspaper
+  clicks: null  # The click log: a file, a folder or a glob. None: what the service stores
   articles: null  # An article table, an RSS or Atom feed, or a WordPress address
   ebnerd: null  # An EB-NeRD download, in place of clicks and articles
   columns: {}  # The log's names for reader_id, article_id or url, time, and context columns
@@ -132,6 +132,7 @@ serving:  # The HTTP service
   store: null  # A PostgreSQL URL without its password. Empty: SQLite in .citydesk/
   keep_days: 90.0  # Days after its arrival that the store deletes a click
   train_on_store: true  # Train on the store's clicks and articles as well as on the files
+  retrain: false  # Run as soon as there are enough clicks, when they double, and nightly
   champion_seconds: 5.0  # Seconds between two looks at the registry for a new champion
   feed: null  # A feed or a WordPress address to poll. Empty: data.articles, if an address
   feed_seconds: 60.0  # Seconds between two polls of the feed

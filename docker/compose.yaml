@@ -63,7 +63,8 @@ services:
 
   pipeline:
     <<: *project
-    command: [sh, -c, "test -f dvc.yaml || citydesk init . && citydesk run"]
+    # 75: too few clicks so far. The service then begins with the starter.
+    command: [sh, -c, "test -f dvc.yaml || citydesk init . && citydesk run --automatic || test $$? = 75"]
     depends_on:
       mlflow: {condition: service_healthy}
       postgres: {condition: service_healthy}

@@ -43,8 +43,9 @@ def _without_collector() -> Iterator[None]:
 
 @_without_collector()
 def load(model: str | Path | None = None, *, ranker: str | None = None) -> "Recommender":
-    """Load any MLflow model URI, or a bundle's folder. The default is the project's champion.
+    """Load any MLflow model URI, or a bundle's folder. The default is what the project serves.
 
+    That is its champion, or the starter until it has one.
     Inside a project, the model knows that project's readers and what was posted to its service,
     and follows its editorial.yaml.
     A folder belongs to the project that holds it, and a URI to the one around the current folder.
@@ -54,7 +55,7 @@ def load(model: str | Path | None = None, *, ranker: str | None = None) -> "Reco
     from citydesk.project.folder import Project
     from citydesk.project.params import Params
     from citydesk.recommender.ranker import BASELINES
-    from citydesk.tracking import loading
+    from citydesk.tracking import loading, starter
     from citydesk.tracking.registry import Registry
 
     folder = None if model is None or loading.is_uri(model) else Path(model).expanduser()
@@ -62,14 +63,18 @@ def load(model: str | Path | None = None, *, ranker: str | None = None) -> "Reco
     params = project.params if project else Params()
     if folder:
         loaded = loading.load_folder(project, folder)
-    else:
+    elif model or not project:
         uri = str(model or f"models:/{params.tracking.model}@champion")
+        loaded = loading.load_uri(project, params.tracking, uri)
+    else:
+        registry = Registry.of(project, params.tracking)
         try:
-            loaded = loading.load_uri(project, params.tracking, uri)
+            version = starter.version_to_serve(project, registry)
+            loaded = starter.load_to_serve(project, registry, version)
         except CitydeskError:
-            if model or not project or ranker not in BASELINES:
+            if ranker not in BASELINES:
                 raise
-            loaded = loading.load_baselines(project)
+            loaded = starter.load_starter(project)
     if project:
         registry = Registry.of(project, params.tracking)
         loaded.load_ranker = loaded.load_ranker or partial(loading.load_ranker, registry)

@@ -178,15 +178,19 @@ def test_a_log_with_dates_for_times_is_cut_between_days():
     [
         [steady(0, 1)],
         [steady(299, 14)],
-        [steady(5000, 0.1)],
-        [steady(5000, 0.1), steady(1, 1, after=-18_000)],
         [steady(500, 0), steady(500, 0, after=1)],
     ],
-    ids=["empty", "few clicks", "hours", "hours and a stray", "two moments"],
+    ids=["empty", "few clicks", "two moments"],
 )
 def test_a_log_too_short_to_split_is_refused(parts):
     with pytest.raises(CitydeskError, match="too short to split"):
         cut(*parts)
+
+
+@pytest.mark.parametrize("strays", [0, 1])
+def test_a_busy_site_s_first_hours_are_enough(strays):
+    counts, _ = cut(steady(5000, 0.1), steady(strays, 1, after=-18_000))
+    assert counts == pytest.approx([2500, 1500, 500, 500], abs=1)
 
 
 def test_three_categories_give_the_papers_eleven_segments(log):

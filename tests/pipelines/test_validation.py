@@ -143,6 +143,16 @@ def test_one_story_that_leaves_the_front_page_is_only_news():
     assert stops(CLICKS.assign(article_id=ids), pd.concat([ARTICLES, story])) == []
 
 
+def test_a_young_site_has_nothing_usual_to_fall_short_of():
+    age = (CLICKS["time"] - CLICKS["time"].min()) / pd.Timedelta(days=1)
+    without_sports = ~of("category", "Sports") | (age < 1.2)
+    assert stops(CLICKS[(age < 2) & without_sports]) == []
+    launch = CLICKS[age < 1.3]
+    crowd = [launch.assign(reader_id=launch["reader_id"].astype("str") + x) for x in "abcde"]
+    afterwards = CLICKS[(age >= 1.3) & (CLICKS.index % 3 == 0)]
+    assert stops(pd.concat([*crowd, afterwards]).sort_values("time")) == []
+
+
 def test_one_reader_in_the_archive_is_no_jump_in_unknown_articles():
     small = some_readers(CLICKS, 0.02, seed=0)
     archive = small.tail(50).assign(reader_id="keen", article_id=[f"old{n}" for n in range(50)])

@@ -1,9 +1,11 @@
 """A news site's side of the service, for the tests."""
 
+import json
+import sqlite3
 import threading
 import time
 import uuid
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import httpx
 import uvicorn
@@ -19,19 +21,29 @@ def served_copy(trained, folder, **serving):
     """A copy of a trained project, with these serving settings."""
     project = Project(copy_project(trained, folder))
     params = yaml.safe_load(project.params_file.read_text())
+    if "feed" in serving or "hosts" in serving:
+        params["data"]["clicks"] = "artifacts/data/clicks.parquet"
+        _pass_for_real(project)
     project.params_file.write_text(yaml.safe_dump(params | {"serving": serving}))
     return project
+
+
+def _pass_for_real(project):
+    """As if the synthetic newspaper had come as an export, since it may not have a site."""
+    project.reader_summary.write_text(json.dumps(project.last_ingest() | {"synthetic": False}))
+    with closing(sqlite3.connect(project.mlruns / "mlflow.db")) as db, db:
+        db.execute("UPDATE model_version_tags SET value = 'false' WHERE key = 'synthetic'")
 
 
 def registry_of(project):
     return Registry.of(project, project.params.tracking)
 
 
-def eventually(condition, seconds=120):
+def eventually(condition, seconds=120, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
+        time.sleep(pause)
     return result
 
 

@@ -14,7 +14,7 @@ from citydesk.store.rows import Writes
 
 class PolledService:
     def __init__(self, project, runner):
-        self.service, self._run = Service(project), runner.run
+        self.service, self.run = Service(project), runner.run
         self.catalogue = self.service.live.model.catalogue
         self.restart_polling()
 
@@ -25,12 +25,12 @@ class PolledService:
         """One round of every task. Gives the parts that failed."""
         for part, _, job in self.tasks.jobs():
             with self.service.problems.watching(part):
-                self._run(job())
+                self.run(job())
         return set(self.service.problems)
 
     def stories(self, category="Harbour"):
         query = RecommendationQuery(category=category, k=100)
-        answer = self._run(self.service.recommend(query))
+        answer = self.run(self.service.recommend(query))
         return {article["article_id"]: article for article in answer["articles"]}
 
     def listed(self, category="Harbour"):
@@ -38,14 +38,14 @@ class PolledService:
 
     def post(self, **columns):
         rows = [ArticleRow(**{"category": "Harbour"} | columns)]
-        self._write(articles=normalise.stored_articles(rows, self.service.live))
+        self.write(articles=normalise.stored_articles(rows, self.service.live))
 
     def click(self, *urls, readers=3):
         rows = [ClickRow(reader_id=new_name(), url=url) for url in urls for _ in range(readers)]
-        self._write(clicks=normalise.stored_clicks(rows, self.service.live, None))
+        self.write(clicks=normalise.stored_clicks(rows, self.service.live, None))
 
-    def _write(self, **writes):
-        self._run(self.service.write(Writes(**writes)))
+    def write(self, **writes):
+        self.run(self.service.write(Writes(**writes)))
 
 
 @contextmanager

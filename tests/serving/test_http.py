@@ -98,7 +98,9 @@ def test_answers_equal_the_python_interface_s_for_the_same_clicks(site, project,
 
 def test_a_new_article_rises_with_many_readers_but_not_with_one_who_repeats(site, clock):
     published = timestamp(clock - HOUR).isoformat()
-    read, reloaded = (site.publish(published_at=published, title="Tromsø <b>") for _ in range(2))
+    # With a locality, or the label that comes in the background would move its score.
+    story = {"published_at": published, "title": "Tromsø <b>", "locality": "local"}
+    read, reloaded = (site.publish(**story) for _ in range(2))
 
     def score(article):
         return site.answer(category=article)["articles"][0]["score"]

@@ -19,7 +19,7 @@ from citydesk.store.articles import article_table, by_source
 from citydesk.store.live_model import LiveModel
 from citydesk.store.rows import Writes
 from citydesk.store.store import Store
-from citydesk.tracking.loading import _with_log
+from citydesk.tracking.loading import kept_log, with_log
 
 URL, MOVED = "https://paper.example/news/ferry-stays", "https://paper.example/news/ferry-sails"
 SEVEN = {"article_id": "7", "url": URL, "title": "Ferry", "published_at": "2001-01-01"}
@@ -141,7 +141,7 @@ def test_the_later_of_the_bundle_and_the_log_says_which_stories_there_are(tmp_pa
     model = untrained(Trending(60), articles=pd.DataFrame([SEVEN, eight]))
     model.observe(clicks_of(("bob", "7", 0)))
     model.stream.as_of = model.newest
-    assert _with_log(model, project).recommend()["article_id"].tolist() == listed
+    assert with_log(model, *kept_log(project)).recommend()["article_id"].tolist() == listed
 
 
 @pytest.mark.slow

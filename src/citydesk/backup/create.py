@@ -28,7 +28,7 @@ LEFT_OUT = (
     "artifacts", "reports", "run.log", "mlflow.db", f"{REGISTRY}*", "mlruns/draft-*",
     "mlruns/*.lock", ".citydesk/*.lock", ".citydesk/.*", ".citydesk/snapshot*",
     ".citydesk/store*", ".citydesk/removals*", ".citydesk/backup-draft", ".citydesk/sample.txt",
-    ".citydesk/automatic-files.txt",
+    ".citydesk/automatic-files.txt", ".citydesk/retraining.log*",
 )  # fmt: skip
 OWN_FOLDERS = (".citydesk", "mlruns", "feeds", "labelling")  # these may be links to another disk
 

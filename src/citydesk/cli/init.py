@@ -8,6 +8,7 @@ import click
 
 from citydesk.cli.options import set_option
 from citydesk.errors import CitydeskError
+from citydesk.project.folder import Project
 from citydesk.project.params import check_params, override
 from citydesk.project.scaffold import require_vacant, write_project
 
@@ -20,17 +21,21 @@ NO_LOCALITY = (
 @click.command("init")
 @click.argument("folder", type=click.Path(path_type=Path))
 @click.option("--clicks", metavar="PATH", help="The click log: a file, a folder or a glob.")
-@click.option("--articles", metavar="PATH", help="An article table, a feed or a WordPress address.")
+@click.option(
+    "--articles", metavar="SOURCE", help="An article table, a feed or a WordPress address."
+)
 @click.option("--ebnerd", metavar="FOLDER", help="An EB-NeRD download, in place of those two.")
 @set_option("Write this setting into params.yaml.")
 def command(folder: Path, assignments: tuple[str, ...], **sources: str | None) -> None:
     """Start a project in FOLDER.
 
-    Without files, it uses the synthetic newspaper. Files are read where they lie, so an export
-    that is replaced each night is picked up by the next run.
+    A site's address is enough: the service then learns from the clicks that are posted to it.
+    Files are read where they lie, so an export that is replaced each night is picked up by the
+    next run. With neither, the project uses the synthetic newspaper.
 
     \b
     Example:
+      citydesk init newsroom --articles https://example.com/feed
       citydesk init newsroom --clicks clicks.csv --articles articles.csv
       citydesk init newsroom --clicks 'exports/*.csv' -S data.timezone=Europe/Oslo
       citydesk init newsroom --clicks ga4-export/ -S "labels.home=Trondheim, Norway"
@@ -40,24 +45,28 @@ def command(folder: Path, assignments: tuple[str, ...], **sources: str | None) -
     data = {key: _seen_from(root, source) for key, source in sources.items() if source is not None}
     params = override(check_params({"data": data}, "The options"), assignments)
     if params.data.synthetic:
-        if params.data.articles:
-            raise CitydeskError("--articles came without a click log. Add --clicks.")
         click.echo("No files were given, so this project uses the synthetic newspaper.")
     else:
         from citydesk.ingest.ingestion import ingest
 
+        params = override(params, ["serving.retrain=true", *assignments])
         ingested = ingest(params.data, root)
         click.echo(str(ingested.summary))
         if not ingested.articles["locality"].any() and not params.labels.home:
             click.echo(NO_LOCALITY)
     try:
         write_project(root, params)
+        if params.data.address:
+            from citydesk.tracking.starter import keep_first_ingest
+
+            keep_first_ingest(Project(root), ingested)
     except OSError as error:
         raise CitydeskError(
             f"{folder} cannot be written ({error.strerror}). Name another."
         ) from None
     click.echo(f"\nThe settings are in {folder / 'params.yaml'}. Next:")
-    click.echo(f"  cd {shlex.quote(str(folder))} && citydesk run")
+    has_log = params.data.clicks or not params.data.articles
+    click.echo(f"  cd {shlex.quote(str(folder))} && citydesk {'run' if has_log else 'serve'}")
 
 
 def _seen_from(root: Path, source: str) -> str:

@@ -42,8 +42,15 @@ def list_versions() -> None:
     Example:
       citydesk models list
     """
-    _, registry = _open()
-    versions = registry.versions()
+    params, registry = _open()
+    versions, project = registry.versions(), Project.around()
+    if (
+        project
+        and params == project.params
+        and not (versions or params.data.synthetic or project.has_run)
+    ):
+        click.echo("No run has registered a version yet, so the starter serves.")
+        return
     if versions:
         click.echo(_table(versions) + "\n")
     champion = registry.get(CHAMPION)
@@ -85,7 +92,7 @@ def compare_versions(first: str, second: str) -> None:
     versions = [registry.get(first), registry.get(second)]
     click.echo(_table(versions) + "\n")
     project = Project.around()
-    if project is None or not project.reader_log.exists():
+    if project is None or not project.has_run:
         click.echo("There is no log here to replay, so these are the figures of their own runs.")
         return
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from citydesk.project.folder import Project
-from citydesk.tracking.registry import CHAMPION, Registry
+from citydesk.tracking.registry import Registry
 
 
 @click.command()
@@ -31,7 +31,7 @@ def command(file: Path | None, questions: int) -> None:
     from citydesk.editorial.editorial import EditorialFile, unknown_names
     from citydesk.evaluation.editorial_cost import cost_of_rules
     from citydesk.store.live_model import add_store
-    from citydesk.tracking.loading import load_version
+    from citydesk.tracking.starter import load_to_serve, version_to_serve
 
     project = Project.find()
     checked = EditorialFile(file or project.editorial, None if file else project.editorial_copy)
@@ -39,14 +39,15 @@ def command(file: Path | None, questions: int) -> None:
         raise SystemExit(1)  # it has logged why
     rules = checked.rules
     registry = Registry.of(project, project.params.tracking)
-    model = load_version(project, registry, registry.version_of(CHAMPION))
-    if not project.reader_log.exists():
-        raise click.ClickException("There is no log to replay here. Use `citydesk run` first.")
-    clicks, articles = pd.read_parquet(project.reader_log), pd.read_parquet(project.reader_articles)
+    model = load_to_serve(project, registry, version_to_serve(project, registry))
     if project.has_store:
         add_store(model, project)
     for name in unknown_names(rules, model.catalogue):
         click.echo(f"No story has this name, so it is new or mistyped: {name}")
+    if not project.has_run:
+        click.echo("The rules are valid. Their cost needs a log to replay, which a run will leave.")
+        return
+    clicks, articles = pd.read_parquet(project.reader_log), pd.read_parquet(project.reader_articles)
     span = cut_windows(clicks, project.params.windows).span("validation")
     effects = cost_of_rules(model, rules, clicks, articles, span, questions)
     click.echo("Replay of the validation window, without pins:")

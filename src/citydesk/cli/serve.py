@@ -15,10 +15,11 @@ from citydesk.serving.port import reserve_port
     help="Processes. Each holds a copy of the model and uses one core.",
 )
 def command(host: str, port: int, workers: int) -> None:
-    """Serve the champion over HTTP.
+    """Serve the champion over HTTP, or the starter until there is one.
 
-    It follows every click and article that is posted, editorial.yaml, and the registry. Calls need
-    the token in CITYDESK_TOKEN, or else the one written to .citydesk/token. /docs lists them.
+    It follows every click and article that is posted, editorial.yaml, and the registry. With
+    serving.retrain, it starts each run itself. Calls need the token in CITYDESK_TOKEN, or else the
+    one written to .citydesk/token. /docs lists them.
 
     \b
     Example:

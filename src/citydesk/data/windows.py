@@ -4,14 +4,13 @@ import numpy as np
 import pandas as pd
 
 from citydesk.data.arrays import Array
+from citydesk.data.errors import TooFewClicksError
 from citydesk.data.settings import WindowSettings
-from citydesk.data.tables import DAY, HOUR, microseconds
-from citydesk.errors import CitydeskError
+from citydesk.data.tables import DAY, microseconds
 from citydesk.settings import Settings
 
 WINDOWS = ("train", "fusion", "validation", "test")
 FEWEST_CLICKS = 300
-SHORTEST_LOG = 6 * HOUR
 # The most of a log's clicks that a window takes, so that a short log keeps some for training.
 FUSION_SHARE, HOLDOUT_SHARE = 0.3, 0.1
 QUIET_SHARE = 0.05  # of a usual day's clicks; a day with fewer is nearly empty
@@ -35,13 +34,8 @@ class Windows(Settings):
 def cut_windows(clicks: pd.DataFrame, settings: WindowSettings) -> Windows:
     time = np.sort(microseconds(clicks["time"]))
     clock = _clock(time)
-    length = int(np.ptp(clock)) if len(time) else 0
-    too_short = CitydeskError(
-        f"The log is too short to split: {len(time):,} clicks over {length / HOUR:.1f} hours. "
-        f"Export at least {FEWEST_CLICKS} clicks spread over a day; two weeks is better."
-    )
-    if len(time) < FEWEST_CLICKS or length < SHORTEST_LOG:
-        raise too_short
+    if len(time) < FEWEST_CLICKS:
+        raise _too_short(time)
     edges = [int(time[-1]) + 1]
     holdout = (settings.holdout_clicks, settings.holdout_days, HOLDOUT_SHARE)
     fusion = (settings.fusion_clicks, settings.fusion_days, FUSION_SHARE)
@@ -49,9 +43,16 @@ def cut_windows(clicks: pd.DataFrame, settings: WindowSettings) -> Windows:
         earlier = clock[: time.searchsorted(edges[0])]
         edges.insert(0, int(time[_start(earlier, wanted, days, int(share * len(time)))]))
         if edges[0] == time[0]:
-            raise too_short
+            raise _too_short(time)
     names = (*WINDOWS, "end")
     return Windows(**dict(zip(names, [int(time[0]), *edges], strict=True)))
+
+
+def _too_short(time: Array) -> TooFewClicksError:
+    return TooFewClicksError(
+        f"The log is too short to split: {len(time):,} clicks at {len(np.unique(time)):,} "
+        f"times. It needs at least {FEWEST_CLICKS}, spread over time; two weeks is better."
+    )
 
 
 def _clock(time: Array) -> Array:

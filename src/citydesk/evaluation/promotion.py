@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from citydesk.recommender.recommender import About, Recommender
 
 FEWEST_QUESTIONS = 10
+FEWEST_AGAINST_STARTER = 200
 
 
 class Comparison(NamedTuple):

@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from citydesk.data.tables import complete_articles
+from citydesk.data.tables import complete_articles, timestamps
 from citydesk.data.urls import is_url, parse_url
 from citydesk.errors import CitydeskError
 from citydesk.ingest import ebnerd, feeds, matching
@@ -61,9 +62,10 @@ def _ingest_files(
     summary: ClickSummary,
     keep: bool,
 ) -> IngestResult:
-    if not settings.clicks:
+    if settings.synthetic:
         raise CitydeskError("No click log is named. Set data.clicks to a file, folder or glob.")
-    log = ClickLogParser(find_files(settings.clicks, root), settings, summary)
+    files = find_files(settings.clicks, root) if settings.clicks else []
+    log = ClickLogParser(files, settings, summary) if files else None
     newest = load_articles(settings.articles, settings, root) if settings.articles else None
     source = newest.with_archived() if newest else None
     feed = newest if newest and newest.archive else None
@@ -73,11 +75,43 @@ def _ingest_files(
     drafts = source.unpublished if source else _NO_ARTICLES
     stories = with_stored(listed, stored, is_wordpress, drafts["article_id"], bool(feed))
 
+    if feed:
+        summary.clicks_add = "pages"
+    if log:
+        whole = stored is None
+        clicks, articles = _read_log(log, stories, listed, source, feed, settings, whole, summary)
+    else:
+        clicks, articles = _no_log(), stories
+        summary.article_source = source.summary if source else None
+    # Last, so that refused files leave nothing behind.
+    if keep:
+        archive.update(listed)
+        if feed and feed.archive:
+            feeds.update_archive(feed.published, feed.archive)
+    return IngestResult(clicks, articles, summary)
+
+
+def _no_log() -> pd.DataFrame:
+    ids = pd.Categorical(pd.array([], dtype="str"))
+    times = timestamps(np.empty(0, np.int64))
+    return pd.DataFrame({"reader_id": ids, "article_id": ids, "time": times})
+
+
+def _read_log(
+    log: ClickLogParser,
+    stories: pd.DataFrame,
+    listed: pd.DataFrame,
+    source: ArticleList | None,
+    feed: ArticleList | None,
+    settings: SourceSettings,
+    is_whole: bool,
+    summary: ClickSummary,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The clicks that find a story, and the stories with those that the log adds."""
     views = log.read()
     if not source:
         summary.clicks_add = "pages" if _is_by_url(views) else "ids"
-    elif feed:
-        summary.clicks_add = "pages"
+    drafts = source.unpublished if source else _NO_ARTICLES
     index, hidden = index_of(drafts, stories), {*drafts["article_id"]} - {*stories["article_id"]}
     views, metadata = matching.resolve_article_ids(
         views, log.article_metadata(), index, hidden, settings, summary
@@ -86,22 +120,17 @@ def _ingest_files(
     unlisted = _unlisted(clean(views, summary), stories, urls, source, summary)
     if summary.clicks_add == "nothing":
         clicks, articles = _finish(unlisted.drop_all(summary), summary), stories
-        if not is_wordpress:
+        if not settings.address:  # a table may be out of date
             summary.missing_times = unlisted.missing_times()
     else:
         hosts, pattern = _hosts(listed) or unlisted.log_hosts(), settings.article_pattern
-        views = unlisted.drop_all_but_stories(hosts, pattern, stored is None, summary)
+        views = unlisted.drop_all_but_stories(hosts, pattern, is_whole, summary)
         clicks, urls = _finish(views, summary), unlisted.public_urls(hosts)
         logged = matching.logged_articles(clicks, metadata, urls, listed, settings, summary)
         articles = with_blanks_filled(stories, logged)
         articles = matching.with_archive_dates(articles, clicks, feed and feed.published)
         articles = unlisted.with_admission_times(articles, summary.clicks_add)
-    # Last, so that refused files leave nothing behind.
-    if keep:
-        archive.update(listed)
-        if feed and feed.archive:
-            feeds.update_archive(feed.published, feed.archive)
-    return IngestResult(clicks, articles, summary)
+    return clicks, articles
 
 
 def _ingest_ebnerd(

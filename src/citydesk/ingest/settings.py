@@ -31,7 +31,7 @@ ArticleColumn = Literal[
 class SourceSettings(Settings):
     clicks: str | None = Field(
         None,
-        description="The click log: a file, a folder or a glob. None: the synthetic newspaper.",
+        description="The click log: a file, a folder or a glob. None: what the service stores.",
     )
     articles: str | None = Field(
         None, description="An article table, an RSS or Atom feed, or a WordPress address."
@@ -94,7 +94,7 @@ class SourceSettings(Settings):
 
     @property
     def synthetic(self) -> bool:
-        return not (self.clicks or self.ebnerd)
+        return not (self.clicks or self.articles or self.ebnerd)
 
     @property
     def address(self) -> str | None:

@@ -108,7 +108,7 @@ class ClickSummary(SourceSummary):
         kept = (
             f"{self.rows_kept:,} clicks by {self.readers:,} readers on {self.articles:,} articles"
         )
-        lines = self.lines("Clicks", kept)
+        lines = self.lines("Clicks", kept) if self.rows_kept else []
         if self.article_source:
             lines.append(str(self.article_source))
         if self.clicks_with_article is not None:

@@ -49,6 +49,14 @@ def label_articles(
     )
 
 
+def label_by_rules(
+    articles: pd.DataFrame, settings: LabelSettings, files: LabelFiles
+) -> LabelResult:
+    """With only the steps that cost nothing, for the time before a first run."""
+    steps = tuple(step for step in settings.steps if step in ("editors", "keywords"))
+    return label_articles(articles, settings.model_copy(update={"steps": steps}), files)
+
+
 def count_llm_requests(
     articles: pd.DataFrame, settings: LabelSettings, files: LabelFiles, cache: Path | None
 ) -> int:

@@ -5,8 +5,10 @@ import json
 import pandas as pd
 
 from citydesk.data.click_file import write_clicks
+from citydesk.data.errors import TooFewClicksError
 from citydesk.data.synthetic import newspaper
 from citydesk.data.tables import timestamps
+from citydesk.data.windows import FEWEST_CLICKS
 from citydesk.files import write_atomically
 from citydesk.ingest.ingestion import ingest
 from citydesk.ingest.stories import with_stored
@@ -35,6 +37,11 @@ def run(project: Project, params: Params) -> None:
         served["articles"] = stored["article_id"].nunique() if len(stored) else 0
     if served:
         print("The service's store:", ", ".join(f"{key} {value}" for key, value in served.items()))
+    if not (params.data.synthetic or summary.rows_kept) and len(clicks) < FEWEST_CLICKS:
+        raise TooFewClicksError(
+            f"The service has stored {len(clicks):,} clicks to train on, and a run needs "
+            f"{FEWEST_CLICKS}.\nPost more to `citydesk serve`, or name an export in data.clicks."
+        )
     about = summary.model_dump(mode="json") | {"synthetic": params.data.synthetic, "store": served}
     write_atomically(project.ingest_summary, json.dumps(about, indent=2))
     write_clicks(clicks, project.clicks)

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 
 from citydesk.cleanup.cache import noting_new_files
 from citydesk.cleanup.versions import project_id
+from citydesk.data.errors import TOO_FEW_CLICKS
 from citydesk.environment import put_python_on_path, quieten
 from citydesk.errors import CitydeskError
 from citydesk.pipelines.fingerprint import BY_HAND, chosen_by_hand
@@ -90,6 +91,8 @@ def _reproduce(project: Project, targets: Sequence[str], automatic: bool) -> Non
                 "A stage was killed, perhaps for want of memory. The champion is as it was, "
                 "and the next run carries on from there."
             ) from None
+        if automatic and status == TOO_FEW_CLICKS:
+            sys.exit(status)
         sys.exit(130 if status in INTERRUPTED else 1)  # the stage has said why
 
 

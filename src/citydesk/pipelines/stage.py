@@ -10,6 +10,7 @@ from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
+from citydesk.data.errors import TOO_FEW_CLICKS, TooFewClicksError
 from citydesk.environment import quieten
 from citydesk.errors import CitydeskError
 from citydesk.files import write_atomically
@@ -39,7 +40,8 @@ def run_stage(name: str) -> None:
         project.state.mkdir(mode=0o700, exist_ok=True)  # it holds what readers have read
         run(project, project.params)
     except CitydeskError as error:
-        sys.exit(f"Error: {error.for_log()}")
+        print(f"Error: {error.for_log()}", file=sys.stderr)
+        sys.exit(TOO_FEW_CLICKS if isinstance(error, TooFewClicksError) else 1)
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EACCES, errno.EROFS):
             raise

@@ -70,6 +70,7 @@ class Project:
     label_cache = _At(".citydesk/labels", "workspace")
     journals = _At(".citydesk/tuning", "workspace")
     editorial_copy = _At(".citydesk/editorial.yaml", "workspace")
+    run_log = _At(".citydesk/retraining.log", "workspace")
     token = _At(".citydesk/token", "workspace")
     removals = _At(".citydesk/removals", "workspace")
     tracking_identity = _At(".citydesk/store", "workspace")
@@ -94,6 +95,13 @@ class Project:
     def last_ingest(self) -> dict[str, Any]:
         """The summary of the log that `load` gives to a model. A run of 0.1.0 left none."""
         return json.loads(self.reader_summary.read_text()) if self.reader_summary.exists() else {}
+
+    @property
+    def has_run(self) -> bool:
+        """Whether that log is a run's. One of the synthetic newspaper is none for a real site."""
+        summary = self.last_ingest()
+        is_invented = summary.get("synthetic") and not self.params.data.synthetic
+        return self.reader_log.exists() and "init" not in summary and not is_invented
 
     @property
     def workspace(self) -> Path:

@@ -125,9 +125,16 @@ def _without_empty_sections(written: dict[str, Any], defaults: BaseModel) -> dic
 
 def check_params(written: dict[str, Any], origin: str) -> Params:
     try:
-        return Params.model_validate(written)
+        params = Params.model_validate(written)
     except ValidationError as error:
         raise CitydeskError(f"{origin}: {_explain(error.errors()[0])}") from None
+    if params.data.synthetic and (params.serving.feed or params.serving.hosts):
+        raise CitydeskError(
+            f"{origin}: 'serving.{'feed' if params.serving.feed else 'hosts'}' would mix a real "
+            "site's stories with the synthetic newspaper's.\n"
+            "Name the site's feed or WordPress address in data.articles, or remove the setting."
+        )
+    return params
 
 
 def _explain(error: Any) -> str:

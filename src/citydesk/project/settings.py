@@ -100,6 +100,9 @@ class ServingSettings(Settings):
     train_on_store: bool = Field(
         True, description="Train on the store's clicks and articles as well as on the files."
     )
+    retrain: bool = Field(
+        False, description="Run as soon as there are enough clicks, when they double, and nightly."
+    )
     champion_seconds: float = Field(
         5, gt=0, description="Seconds between two looks at the registry for a new champion."
     )

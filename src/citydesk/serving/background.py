@@ -4,12 +4,15 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from itertools import compress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
 from citydesk.data.tables import DAY, now
 from citydesk.editorial.editorial import unknown_pins_and_blocks
+from citydesk.recommender.ranker import STARTER
+from citydesk.serving import retraining
 from citydesk.serving.polling.tasks import SiteTasks
 from citydesk.serving.service import Service
 from citydesk.serving.snapshots import Snapshots
@@ -34,6 +37,7 @@ class PeriodicTasks:
         self._tied = 0, 0
         self._labelled: tuple[str, int] | None = None
         self._site = SiteTasks(service)
+        self._retraining = retraining.Retraining(service)
 
     def loops(self) -> Iterator[Coroutine[Any, Any, None]]:
         yield self._follow_champion()
@@ -44,11 +48,14 @@ class PeriodicTasks:
         yield self._repeat("snapshot", 1, Snapshots(self._service).keep_current)
         yield self._repeat("labels", 0.25, self._label)
         yield self._repeat("expiry", 60, self._expire)
+        if self._settings.retrain:
+            yield self._repeat("retraining", retraining.CHECK_SECONDS, self._retraining.check)
         if jobs := list(self._site.jobs()):
             yield from (self._repeat(*job) for job in jobs)
             yield self._share_listed()
 
     def close(self) -> None:
+        self._retraining.close()
         self._leader_lock.release()
 
     async def _repeat(self, part: str, seconds: float, job: Callable[[], Awaitable[None]]) -> None:
@@ -151,12 +158,23 @@ class PeriodicTasks:
         self._labelled = state
 
     def _localities(self, articles: list[StoredArticle]) -> dict[str, str]:
-        from citydesk.labels.labeller import Labeller
-
         chain = self._project.labels / "chain"
         # A run of the pipeline takes the folder away for a while. The last chain serves till then.
-        written = chain.stat().st_mtime_ns if chain.exists() else 0
+        has_chain = chain.exists() and self._service.live.version != STARTER
+        written = chain.stat().st_mtime_ns if has_chain else 0
         if self._labeller is None or written > self._labeller[0]:
-            self._labeller = written, Labeller.load(chain)
+            self._labeller = written, self._new_labeller(chain)
         labelled = self._labeller[1].label(article_table(articles).drop(columns="label"))
         return dict(zip(labelled["article_id"], labelled["locality"], strict=True))
+
+    def _new_labeller(self, chain: Path) -> "Labeller":
+        from citydesk.labels.chain import label_by_rules
+        from citydesk.labels.files import LabelFiles
+        from citydesk.labels.labeller import Labeller
+
+        if self._service.live.version != STARTER:
+            return Labeller.load(chain)
+        # The site's own texts show which place names are ordinary words too.
+        articles = article_table(self._service.store.articles()).drop(columns="label")
+        files = LabelFiles.read(self._project.root)
+        return label_by_rules(articles, self._project.params.labels, files).labeller

@@ -5,16 +5,19 @@ from typing import NamedTuple
 
 from citydesk.data.tables import CLOCK_SKEW, DAY, now
 from citydesk.editorial.editorial import EditorialFile
+from citydesk.errors import CitydeskError
 from citydesk.hashing import digest
 from citydesk.imports import code_files
 from citydesk.project.folder import Project
+from citydesk.recommender.ranker import STARTER
 from citydesk.recommender.recommender import Recommender
 from citydesk.recommender.request import Request
 from citydesk.store.live_model import LiveModel, corrections_of
 from citydesk.store.snapshot import Snapshot, delete_snapshot
 from citydesk.store.store import Store
-from citydesk.tracking.loading import load_version, load_weights
+from citydesk.tracking.loading import load_weights
 from citydesk.tracking.registry import CHAMPION, Registry
+from citydesk.tracking.starter import empty_starter, load_to_serve, source_files, version_to_serve
 
 LONGEST_LIFE = 2 * DAY
 
@@ -26,18 +29,26 @@ class ChampionLoader:
         self._project = project
         self.registry = Registry.of(project, project.params.tracking)
         self.aliases: dict[str, str] = {}  # as of the last look
+        self._versions: dict[str, str] = {}  # what to serve, for each champion that was seen
         self._store = store
         self._code = digest(*code_files(__name__))
         self._loaded = self._inputs()
 
     def version(self) -> str:
+        """The champion's number, or `starter`."""
         self.aliases = self.registry.aliases()
-        return self.aliases.get(CHAMPION) or self.registry.version_of(CHAMPION)
+        if champion := self.aliases.get(CHAMPION):
+            if champion not in self._versions:
+                self._versions[champion] = version_to_serve(self._project, self.registry)
+            return self._versions[champion]
+        if self._versions:
+            raise CitydeskError("The registry has lost its champion. Check it, or restore it.")
+        return version_to_serve(self._project, self.registry)
 
     def load(self, version: str) -> LiveModel:
         """From the bundle, the last run's log and the store."""
         corrections, loading = corrections_of(self._project), self._inputs()
-        model = load_version(self._project, self.registry, version)
+        model = load_to_serve(self._project, self.registry, version)
         live = LiveModel(model, version, self._store, corrections)
         return self._ready(live, self._key(model, corrections, loading), loading)
 
@@ -45,7 +56,10 @@ class ChampionLoader:
         """From the snapshot, if that is of use."""
         corrections, loading = corrections_of(self._project), self._inputs()
         if self._project.snapshot.exists():
-            weights = load_weights(self.registry, version)
+            is_starter = version == STARTER
+            weights = (
+                empty_starter(self._project) if is_starter else load_weights(self.registry, version)
+            )
             snapshot = Snapshot.read(
                 self._project.snapshot, self._key(weights, corrections, loading)
             )
@@ -83,7 +97,7 @@ class ChampionLoader:
         return digest(repr(given), self._code, *own)
 
     def _inputs(self) -> "_Inputs":
-        files = self._project.reader_log, self._project.reader_summary
+        files = self._project.reader_log, self._project.reader_summary, *source_files(self._project)
         written = tuple(file.stat().st_mtime_ns for file in files if file.exists())
         return _Inputs(written, now() - time.monotonic_ns() // 1000)
 

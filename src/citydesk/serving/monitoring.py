@@ -35,7 +35,7 @@ REQUESTS = Histogram(
 )
 STORED = Counter("citydesk_rows", "Rows acknowledged.", ["kind"], registry=_registry)
 SWAPS = Counter("citydesk_swaps", "Changes of model, in each worker.", registry=_registry)
-VERSION = _gauge("citydesk_model_version", "The registry version being served.")
+VERSION = _gauge("citydesk_model_version", "The registry version being served, or 0.")
 PROBLEMS = _gauge("citydesk_problem", "1 while a part of the service is failing.", ["part"])
 
 # /healthz gives only these. The causes go to the log.
@@ -47,6 +47,7 @@ CONSEQUENCES = {
     "rules": "editorial.yaml pins or blocks an unknown story. `citydesk rules` names it.",
     "registry": "The registry is down or names no champion. The current model stays in service.",
     "champion": "The new champion does not load. The previous model stays in service.",
+    "retraining": "The last run failed, and will be tried again. The current model serves.",
     "editorial": "editorial.yaml is missing, empty or broken. The previous rules stay in force.",
     "editorial_copy": "The rules are in force, but their copy for a restart cannot be saved.",
     "feed": "The article feed cannot be read.",
@@ -60,6 +61,10 @@ CONSEQUENCES = {
 }
 PARTS = list(CONSEQUENCES)
 REPEAT_SECONDS = 5
+
+
+def show_version(version: str) -> None:
+    VERSION.set(int(version) if version.isdecimal() else 0)
 
 
 class Problems(set[str]):
@@ -118,7 +123,7 @@ async def health(request: Request) -> Health:
     service = request.state.service
     problems = {part: CONSEQUENCES[part] for part in service.problems.of_all_workers()}
     status = "degraded" if problems else "ok"
-    return Health(status=status, model_version=service.live.version, problems=problems)
+    return Health(status=status, model_version=service.live.name, problems=problems)
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

@@ -32,7 +32,6 @@ log = logging.getLogger(__name__)
 def serve(host: str, port: int, workers: int, reservation: ExitStack) -> None:
     # Whatever can be refused at once is refused here, and not by every worker in turn.
     project = Project.find()
-    project.state.mkdir(exist_ok=True)
     with closing(ProjectStore(project)) as store:
         ChampionLoader(project, store).version()
     find_token(project.token)

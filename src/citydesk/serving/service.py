@@ -50,7 +50,7 @@ class Service:
         self._queries: list[Pending] = []
         self._writes: dict[asyncio.Future[bool], Writes] = {}
         self._work = asyncio.Event()
-        monitoring.VERSION.set(int(self.live.version))
+        monitoring.show_version(self.live.version)
 
     async def recommend(self, query: RecommendationQuery) -> dict[str, Any]:
         live = None
@@ -137,8 +137,8 @@ class Service:
             self._answer_waiting()  # their rankers are this model's
             self.live = live
             monitoring.SWAPS.inc()
-            monitoring.VERSION.set(int(live.version))
-            log.info("Now serving version %s.", live.version)
+            monitoring.show_version(live.version)
+            log.info("Now serving version %s.", live.name)
 
     def _answer_once_all_have_come(self, seen: int = 0) -> None:
         """A turn of the loop that brings no query costs far less than a batch of its own."""
@@ -177,7 +177,7 @@ class Service:
         ):
             articles = _described(live.model.catalogue, *ranking)
             self.listed.update((article["article_id"], now) for article in articles)
-            responses.append({"articles": articles, "model_version": query.ranker or live.version})
+            responses.append({"articles": articles, "model_version": query.ranker or live.name})
         return responses
 
 

@@ -13,6 +13,7 @@ from citydesk.data.urls import is_url
 from citydesk.errors import CitydeskError
 from citydesk.labels.files import LabelFiles
 from citydesk.project.folder import Project
+from citydesk.recommender.ranker import STARTER
 from citydesk.recommender.recommender import Recommender
 from citydesk.store.articles import StoredArticle
 from citydesk.store.project_store import ProjectStore
@@ -60,6 +61,11 @@ class LiveModel:
         self._corrected_urls = ArticleIndex(urls, urls)
         if progress is None:
             self._correct_known()
+
+    @property
+    def name(self) -> str:
+        """Its version's number. The starter is called that, registered or not."""
+        return STARTER if self.model.about.fusion == STARTER else self.version
 
     def clock(self) -> int:
         """Now, unless the model has seen a later click."""

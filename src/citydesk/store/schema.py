@@ -94,6 +94,18 @@ erasures = sa.Table(
     sa.Column("number", sa.BigInteger, nullable=False, index=True),
 )
 
+# At most one row: see retraining.py.
+retraining = sa.Table(
+    "citydesk_retraining",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("holder", sa.Text, nullable=False),
+    *(
+        sa.Column(name, sa.BigInteger, nullable=False)
+        for name in ("revision", "failures", "ended", "head", "clicks")
+    ),
+)
+
 
 @dataclass(frozen=True)
 class Dialect:

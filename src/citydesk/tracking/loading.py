@@ -1,29 +1,25 @@
 """From a URI to a model that knows the project's readers."""
 
-import json
 import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pandas as pd
 import pyarrow
 from pyarrow.parquet import ParquetFile
 
-from citydesk.data.catalogue import Catalogue
 from citydesk.data.click_file import read_clicks
 from citydesk.data.tables import factorize_text, is_unpublished, latest_credible, microseconds
 from citydesk.errors import CitydeskError
-from citydesk.experts.settings import ExpertSettings
 from citydesk.files import write_atomically
 from citydesk.project.folder import Project
 from citydesk.project.own_experts import own_experts
 from citydesk.project.settings import TrackingSettings
 from citydesk.recommender import bundle
-from citydesk.recommender.ranker import BASELINES, USUAL_HALF_LIFE, Ranker, baselines
+from citydesk.recommender.ranker import BASELINES, Ranker
 from citydesk.recommender.recommender import Recommender
-from citydesk.stream.stream import Stream
 from citydesk.tracking.packaging import bundle_in, download
 from citydesk.tracking.registry import Registry
 from citydesk.tracking.store import TrackingStore
@@ -61,16 +57,7 @@ def load_weights(registry: Registry, version: str) -> Recommender:
 
 def load_folder(project: Project | None, folder: Path) -> Recommender:
     model = open_bundle(bundle_in(folder))
-    return _with_log(model, project) if project and project.reader_log.exists() else model
-
-
-def load_baselines(project: Project) -> Recommender:
-    """The rankers that need no registry, over the log of the project's last run."""
-    if not project.reader_log.exists():
-        raise CitydeskError("This project has no log to count yet. Use `citydesk run`.")
-    found = json.loads(project.insights.read_text()) if project.insights.exists() else {}
-    rankers = baselines(found.get("trending_half_life_minutes", USUAL_HALF_LIFE))
-    return _with_log(Recommender(Stream(Catalogue(), ExpertSettings().context), rankers), project)
+    return with_log(model, *kept_log(project)) if project and project.reader_log.exists() else model
 
 
 def load_ranker(registry: Registry, name: str) -> Ranker:
@@ -112,7 +99,8 @@ def _with_own_experts(load: Callable[[Path], Loaded], folder: Path) -> Loaded:
     return load(folder)
 
 
-def _with_log(model: Recommender, project: Project) -> Recommender:
+def kept_log(project: Project) -> tuple[dict[str, Any], pd.DataFrame, pd.DataFrame]:
+    """Its summary, its clicks and its articles."""
     summary = project.last_ingest()  # first: a run may be replacing these files, and this one last
     try:
         clicks = read_clicks(project.reader_log)
@@ -122,6 +110,12 @@ def _with_log(model: Recommender, project: Project) -> Recommender:
             f"The copy of the log in {project.state} is damaged. "
             f"Delete {project.reader_log.name} there, and use `citydesk run`."
         ) from None
+    return summary, clicks, articles
+
+
+def with_log(
+    model: Recommender, summary: dict[str, Any], clicks: pd.DataFrame, articles: pd.DataFrame
+) -> Recommender:
     latest = latest_credible()  # a run may have taken place while the clock was ahead
     if model.as_of > latest:
         model = model.fresh()

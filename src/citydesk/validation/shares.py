@@ -15,6 +15,7 @@ from citydesk.data.windows import WINDOWS, Windows
 NONE, UNKNOWN = "(none)", "(unknown article)"
 KINDS = ("category", "locality")
 USUAL_DAYS = 28  # how much of the train window's end says what is usual
+FEWEST_USUAL_DAYS = 3  # a younger site has nothing usual: its first day may have been a launch
 LAST_READERS = 10
 WEEK = 7 * DAY
 
@@ -64,8 +65,8 @@ class WindowedClicks:
     def usual_shares(self, kind: str) -> pd.Series:
         """The share that each reached on three days out of four, late in the train window."""
         days = [self.kinds.iloc[self.rows(end - DAY, end)] for end in self._usual_days()]
-        shares = [day[kind].value_counts(normalize=True) for day in days or [self.window("train")]]
-        return pd.DataFrame(shares).quantile(0.25)
+        shares = [day[kind].value_counts(normalize=True) for day in days]
+        return pd.DataFrame(shares).quantile(0.25) if days else pd.Series(dtype=float)
 
     def last_seen(self, kind: str, name: str, window: str) -> tuple[float, float]:
         """How a category or locality stood at its last click before a window.
@@ -93,11 +94,13 @@ class WindowedClicks:
 
     def _usual_volume(self, end: int) -> tuple[int, float]:
         """What three days out of four reached, or less if this day of the week is a quiet one."""
+        if not self._usual_days():
+            return 0, 0
         latest = self.windows.fusion - (self.windows.fusion - end) % WEEK
         weekdays = self._whole_days(latest, self.windows.train, WEEK)
         usual = [day for days in (self._usual_days(), weekdays[:4]) for day in self._quiet(days)]
         volumes = [(self.count(e - DAY, e), self.readers(e - DAY, e)) for e in usual]
-        return min(volumes, default=(0, 0))
+        return min(volumes)
 
     def _quiet(self, ends: list[int]) -> list[int]:
         """The day at the lower quartile, if there is any day."""
@@ -110,7 +113,8 @@ class WindowedClicks:
         return [(int(self.time[row]), int(self.time[row + 1])) for row in rows]
 
     def _usual_days(self) -> list[int]:
-        return self._whole_days(self.windows.fusion, self.windows.train)
+        days = self._whole_days(self.windows.fusion, self.windows.train)
+        return days if len(days) >= FEWEST_USUAL_DAYS else []
 
     def _whole_days(self, last: int, first: int, step: int = DAY) -> list[int]:
         """The ends of the latest days before `last` that touch no pause, back to `first`."""

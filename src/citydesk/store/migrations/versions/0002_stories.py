@@ -1,4 +1,4 @@
-"""A story's status and history, clicks that wait for theirs, and the clock that expiry trusts."""
+"""A story's status and history, clicks that wait for theirs, expiry's clock, and retraining."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -23,6 +23,15 @@ def upgrade() -> None:
     waiting = sa.text("waiting IS NOT NULL")
     where = {"sqlite_where": waiting, "postgresql_where": waiting}
     op.create_index("ix_citydesk_clicks_waiting", "citydesk_clicks", ["number"], **where)  # type: ignore[arg-type]
+    op.create_table(
+        "citydesk_retraining",
+        sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("holder", sa.Text, nullable=False),
+        *(
+            sa.Column(name, sa.BigInteger, nullable=False)
+            for name in ("revision", "failures", "ended", "head", "clicks")
+        ),
+    )
     changes = op.create_table(
         "citydesk_article_changes",
         sa.Column("article_id", sa.Text, primary_key=True),
