@@ -40,7 +40,7 @@ def test_a_list_is_full_ordered_unread_and_published(weights, clicks, articles, 
         assert len(answer) == len(set(ids(answer))) == min(k, len(eligible))
         assert set(ids(answer)) <= eligible
         assert np.isfinite(answer["score"]).all()
-        assert answer["score"].is_monotonic_decreasing
+        assert (answer["score"].diff() > 0).sum() <= 1  # where the repeated headlines begin
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,15 @@ def test_a_released_version_gains_the_baselines(ranker, tmp_path, monkeypatch):
     assert_same_lists({ranker: ask.listed(answer)}, {ranker: ask.listed(expected)})
 
 
+def test_a_released_bundle_lends_its_counts_to_the_starter_and_related(tmp_path):
+    model = citydesk.load(unpack("bundles", tmp_path) / "gated")
+    for ranker in ("starter", "related"):
+        assert model.ranker(ranker).extractor.experts[:2] == [
+            model.ranker(name).extractor.experts[0] for name in ("trending", "most_read")
+        ]
+    assert (model.recommend(ranker="starter", explain=True)["from_trending"] > 0).any()
+
+
 def test_a_bundle_with_other_half_lives_gains_trending_from_the_nearest(tmp_path):
     folder = unpack("bundles", tmp_path)
     gated, paper, trending = (citydesk.load(folder / n) for n in ("gated", "paper", "trending"))

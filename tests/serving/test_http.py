@@ -84,7 +84,7 @@ def test_answers_equal_the_python_interface_s_for_the_same_clicks(site, project,
     article, category = latest["article_id"].iloc[-1], model.catalogue.categories.names[0]
     context = {column: latest[column].iloc[0] for column in model.context}
     filters = [{}, {"reading": article}, {"exclude": [article]}, {"category": category}]
-    filters += [{"locality": "nonlocal"}]
+    filters += [{"locality": "nonlocal"}, {"max_age_hours": 5}]
     for reader in ["stranger", *clicks["reader_id"].unique()[:5]]:
         for query in filters:
             served = pd.DataFrame(
@@ -160,6 +160,8 @@ def test_what_is_past_a_limit_is_refused(site):
         assert site.post("/v1/clicks", content=body).status_code == 422
     for query in ({"k": 0}, {"k": 101}, {"locality": "near"}, {"exclude": ["a"] * 201}):
         assert site.get("/v1/recommendations", params=query).status_code == 422
+    for query in ({"max_age_hours": 0}, {"max_age_hours": "nan"}, {"paywalled": "maybe"}):
+        assert site.get("/v1/recommendations", params=query).status_code == 422
     assert len(site.listed(k=100, reader_id="")) == 100
 
 
@@ -170,6 +172,15 @@ def test_a_body_is_json_under_any_content_type(site, kind):
     headers = {"Content-Type": kind} if kind else {}
     assert site.post("/v1/articles", content=body, headers=headers).json()["stored"] == 1
     assert site.offers(article)
+
+
+def test_paywalled_and_old_stories_can_be_left_out(site):
+    category = new_name()
+    free = site.publish(category=category, published_at="2001-01-01")
+    paid = site.publish(category=category, paywalled=True, published_at="2002-01-01")
+    assert set(site.listed(category=category, paywalled="", max_age_hours="")) == {free, paid}
+    assert site.listed(category=category, paywalled="false") == [free]
+    assert site.listed(category=category, max_age_hours=24) == []
 
 
 def test_a_blank_parameter_is_left_out_and_the_last_of_a_repeated_one_counts(site, log):

@@ -1,6 +1,7 @@
 """citydesk recommend"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -13,20 +14,26 @@ from citydesk.cli.text import printable
 @click.option(
     "--history", multiple=True, metavar="ARTICLE", help="An article just read. Repeatable."
 )
+@click.option("--reading", metavar="ARTICLE", help="The article on the reader's screen.")
 @click.option(
     "--context", multiple=True, metavar="KEY=VALUE", help="Such as region=25. Repeatable."
 )
 @click.option("--category", help="Only this category.")
 @click.option("--locality", help="Only local, or only nonlocal, articles.")
+@click.option("--max-age-hours", type=float, metavar="HOURS", help="Only articles this new.")
+@click.option("--paywalled/--no-paywalled", default=True, help="List paywalled articles, or not.")
 @click.option("--at", metavar="TIME", help="When. By default, just after the newest click.")
 @click.option("--explain", is_flag=True, help="Show which experts and signals put each one there.")
 @click.option("--all", "everyone", is_flag=True, help="A list for every known reader, as CSV.")
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write a CSV file.")
 @click.option("--model", "uri", help="A model URI or a bundle's folder. By default, the champion.")
-@click.option("--ranker", help="trending, most_read, newest, or a version's number or alias.")
+@click.option(
+    "--ranker", help="trending, most_read, newest, related, starter, or a version or alias."
+)
 def command(
-    reader: str | None, k: int, history: tuple[str, ...], context: tuple[str, ...],
-    category: str | None, locality: str | None, at: str | None, explain: bool, everyone: bool,
+    reader: str | None, k: int, history: tuple[str, ...], reading: str | None,
+    context: tuple[str, ...], category: str | None, locality: str | None,
+    max_age_hours: float | None, paywalled: bool, at: str | None, explain: bool, everyone: bool,
     out: Path | None, uri: str | None, ranker: str | None,
 ) -> None:  # fmt: skip
     """Ask the champion what READER should read next.
@@ -36,10 +43,14 @@ def command(
       citydesk recommend reader-7 --explain
       citydesk recommend --history a12 --context region=25
       citydesk recommend reader-7 --ranker most_read
-      citydesk recommend --all -k 5 --out newsletter.csv
+      citydesk recommend --reading a12 --ranker related
+      citydesk recommend --all -k 5 --max-age-hours 24 --no-paywalled --out newsletter.csv
     """
-    if everyone and (reader or history or context or category or locality or explain):
-        raise click.UsageError("--all takes only -k, --at, --out, --model and --ranker.")
+    if everyone and (reader or history or reading or context or category or locality or explain):
+        raise click.UsageError(
+            "--all takes only -k, --max-age-hours, --no-paywalled, --at, --out, --model "
+            "and --ranker."
+        )
     if any("=" not in pair for pair in context):
         raise click.UsageError("Write --context as KEY=VALUE, such as region=25.")
 
@@ -48,8 +59,9 @@ def command(
     from citydesk.data.spreadsheet import write_csv
 
     model = citydesk.load(uri or None, ranker=ranker)
+    filters: dict[str, Any] = {"max_age_hours": max_age_hours, "paywalled": paywalled}
     if everyone:
-        table = model.recommend_many(k=k, at=at)
+        table = model.recommend_many(k=k, at=at, **filters)
     else:
         values = dict(pair.split("=", 1) for pair in context)
         usable = [name for name in model.context if name != REFERRER]  # it is an earlier click's
@@ -58,7 +70,7 @@ def command(
             raise click.UsageError(f"The model has no context '{min(unknown)}'. It uses: {used}.")
         if reader and model.stream.readers.get(reader) < 0:
             click.echo(f"{reader} is not in the log, so this is a new reader's list.", err=True)
-        filters = {"category": category, "locality": locality}
+        filters |= {"category": category, "locality": locality, "reading": reading}
         table = model.recommend(reader, k, at, values, history=history, **filters, explain=explain)
     articles = model.catalogue.to_frame().set_index("article_id")
     place = list(table.columns).index("score") + 1

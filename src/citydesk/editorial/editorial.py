@@ -14,6 +14,7 @@ from citydesk.editorial.bound import BoundRules
 from citydesk.editorial.list_builder import ListBuilder, Ranked
 from citydesk.editorial.rules import ANY_CATEGORY, EditorialRules, parse_rules
 from citydesk.errors import CitydeskError
+from citydesk.experts.related.headlines import Repeats
 from citydesk.files import write_atomically
 from citydesk.fusion.ranking import Ranking
 
@@ -29,17 +30,21 @@ class Editorial:
         self._bound: BoundRules | None = None
 
     def arrange(
-        self, catalogue: Catalogue, at: int, k: int, ranked: Ranked, capped: bool = True
-    ) -> Ranking:
+        self, catalogue: Catalogue, at: int, k: int, ranked: Ranked, capped: bool = True,
+        repeats: Repeats | None = None,
+    ) -> Ranking:  # fmt: skip
         """Up to k articles in the order to show them, each with the model's own score."""
         articles, scores = ranked(None, k)
         if not self.has_rules:
-            return articles[:k], scores[:k]
+            return (
+                repeats.moved_down(articles, scores, k) if repeats else (articles[:k], scores[:k])
+            )
         if self._bound is None or self._bound.catalogue is not catalogue:
             self._bound = BoundRules(self.rules, catalogue)
         rules = self._bound.refreshed()
 
-        builder = ListBuilder(catalogue, ranked, (articles, scores), rules.caps if capped else None)
+        caps = rules.caps if capped else None
+        builder = ListBuilder(catalogue, ranked, (articles, scores), caps, repeats)
         places = rules.pins(at)
         catalogue.retired[list(places)] = False
         pins = builder.pin({a: place for a, place in places.items() if place <= k}, k)
@@ -73,10 +78,11 @@ class EditorialFile:
         self._follow(starting=True)
 
     def arrange(
-        self, catalogue: Catalogue, at: int, k: int, ranked: Ranked, capped: bool = True
-    ) -> Ranking:
+        self, catalogue: Catalogue, at: int, k: int, ranked: Ranked, capped: bool = True,
+        repeats: Repeats | None = None,
+    ) -> Ranking:  # fmt: skip
         self.refresh()
-        return self._editorial.arrange(catalogue, at, k, ranked, capped)
+        return self._editorial.arrange(catalogue, at, k, ranked, capped, repeats)
 
     @property
     def has_rules(self) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from citydesk.data.arrays import Array
 from citydesk.data.catalogue import Catalogue
+from citydesk.experts.related.headlines import Repeats
 from citydesk.fusion.ranking import Ranking
 
 # The best articles within a mask that the request allows: n of them or more, while they exist.
@@ -19,12 +20,15 @@ class ListBuilder:
     """A list being filled: from the model's first pool, and by asking again when that runs out."""
 
     def __init__(
-        self, catalogue: Catalogue, ranked: Ranked, pool: Ranking, caps: Array | None
-    ) -> None:
+        self, catalogue: Catalogue, ranked: Ranked, pool: Ranking, caps: Array | None,
+        repeats: Repeats | None,
+    ) -> None:  # fmt: skip
         self._catalogue = catalogue
         self._ranked = ranked
         self._pool = pool
         self._caps = caps
+        self._repeats = repeats
+        self._moved: dict[int, float] = {}  # the repeats that were passed over
         self._scores: dict[int, float] = {}
         self._taken: Counter[int] = Counter()
 
@@ -47,12 +51,18 @@ class ListBuilder:
 
     def fill(self, size: int, passes: Predicate) -> None:
         """Take the best articles that pass the test until the list has this size."""
+        self._fill_with_others(size, passes)
+        for article, score in self._moved.items():
+            if len(self._scores) < size and self._has_room(article) and passes(np.array([article])):
+                self._take(article, score)
+
+    def _fill_with_others(self, size: int, passes: Predicate) -> None:
         articles, scores = self._pool
         passed = passes(articles)
         self._take_from((articles[passed], scores[passed]), size)
         while len(self._scores) < size:
             mask = passes(slice(None))
-            mask[list(self._scores)] = False
+            mask[[*self._scores, *self._moved]] = False
             for category in filter(self._is_full, self._taken):
                 mask &= self._catalogue.category != category
             if not mask.any() or not self._take_from(self._ranked(mask, size), size):
@@ -61,7 +71,14 @@ class ListBuilder:
     def in_order(self, pins: dict[int, int]) -> Ranking:
         pooled = set(self._pool[0].tolist())
         rest = (article for article in self._scores if article not in pins)
-        order = sorted(rest, key=lambda article: (article not in pooled, -self._scores[article]))
+        order = sorted(
+            rest,
+            key=lambda article: (
+                article in self._moved,
+                article not in pooled,
+                -self._scores[article],
+            ),
+        )
         for article, place in pins.items():
             order.insert(place - 1, article)
         articles, scores = self._pool
@@ -73,9 +90,16 @@ class ListBuilder:
         for article, score in _pairs(ranking):
             if len(self._scores) >= size:
                 break
-            if article not in self._scores and not self._is_full(self._catalogue.category[article]):
+            if not self._has_room(article):
+                continue
+            if self._repeats and self._repeats.is_repeat(article, self._scores):
+                self._moved[article] = score
+            else:
                 self._take(article, score)
         return len(self._scores) > before
+
+    def _has_room(self, article: int) -> bool:
+        return article not in self._scores and not self._is_full(self._catalogue.category[article])
 
     def _take(self, article: int, score: float) -> None:
         self._scores[article] = score

@@ -17,6 +17,8 @@ MOST_FURTHER = 1000  # of an expert's own, however long a list is asked for
 
 @dataclass(eq=False)
 class RetrievingExpert(Expert):
+    """It retrieves for a whole batch at once, so it may keep no state from clicks."""
+
     candidates: int = 8  # the most that it brings to a usual request
 
     @abstractmethod

@@ -13,10 +13,12 @@ from citydesk.fusion.fusion import Fusion
 class Blend(Fusion):
     """Its signals: log2 of the trending and of the day's clicks, the age, and the similarity."""
 
-    day_weight: float = 0.02  # of the day's clicks, beside the trending ones
-    newest_weight: float = 1.0  # a story that is just out gains as much as from doubled clicks
-    newest_hours: float = 6.0  # and at this age, half of that
-    related_weight: float = 6.0
+    prior_clicks: float = 0.25  # that every article is taken to have
+    day_weight: float = 0.003  # of the day's clicks, which decide in a quiet hour
+    # A weight of 1 is worth as much as doubled clicks.
+    newest_weight: float = 0.5
+    newest_hours: float = 6.0  # the age at which half of it is left
+    related_weight: float = 5.0
     ignores_further_candidates = True
 
     def parts(self, features: Features) -> Arrays:
@@ -24,7 +26,7 @@ class Blend(Fusion):
         trending, day, hours, related = features.columns(self.signals)
         clicks = np.fmax(np.exp2(trending), 0) + self.day_weight * np.fmax(np.exp2(day), 0)
         return {
-            "trending": np.log2(1 + clicks),
+            "trending": np.log2(1 + clicks / self.prior_clicks),
             "newest": self.newest_weight / (1 + hours / self.newest_hours),
             "related": self.related_weight * related,
         }

@@ -7,7 +7,15 @@ from pydantic import Field
 from citydesk.settings import Settings
 
 Family = Literal[
-    "popularity", "timing", "transitions", "audiences", "vectors", "taste", "sasrec", "segments"
+    "popularity",
+    "timing",
+    "transitions",
+    "audiences",
+    "vectors",
+    "taste",
+    "related",
+    "sasrec",
+    "segments",
 ]
 
 

@@ -11,7 +11,16 @@ from citydesk.experts.settings import ExpertSettings
 from citydesk.fusion.features import FeatureExtractor
 from citydesk.hashing import digest
 from citydesk.recommender.intake import guess_clicks_add
-from citydesk.recommender.ranker import TRENDING, About, Ranker, baselines
+from citydesk.recommender.ranker import (
+    RELATED,
+    STARTER,
+    TRENDING,
+    About,
+    Ranker,
+    baselines,
+    related,
+    starter,
+)
 from citydesk.recommender.recommender import Recommender
 from citydesk.recommender.saving import CATALOGUE, OWN
 from citydesk.recommender.storage import load_components
@@ -28,8 +37,10 @@ def load_bundle(folder: Path | str) -> Recommender:
     context = tuple(dict.fromkeys([*manifest["context"], *ExpertSettings().context]))
     stream = Stream(catalogue, context, manifest["as_of"], tuple(manifest["days"]))
     clicks_add = manifest.get("clicks_add") or guess_clicks_add(catalogue)
-    # Those that the bundle lacks share the counts of its `trending`.
-    others = baselines(*rankers[TRENDING].half_lives) if TRENDING in rankers else baselines()
+    others = baselines()
+    if TRENDING in rankers and (retriever := rankers[TRENDING].extractor.retriever):
+        # Those that the bundle lacks share the counts that it has.
+        others |= {RELATED: related(*retriever.half_lives), STARTER: starter(*retriever.half_lives)}
     model = Recommender(stream, {OWN: rankers[OWN]} | others | rankers, clicks_add)
     model.checksum = digest(repr([manifest["files"], manifest["components"]]))
     model.withdraw(manifest.get("withdrawn_early", ()))
@@ -57,5 +68,6 @@ def _read(folder: Path, *, state: bool) -> tuple[dict[str, Ranker], dict[str, An
                 f"The bundle in {folder} needs the signal {min(missing)}, which its experts no "
                 "longer give. Restore their code, or retrain with `citydesk run`."
             )
-        rankers[name] = Ranker(extractor, fusion, About(**stored["about"]))
+        about = {"moves_repeats": False} | stored["about"]  # it answers as it was evaluated
+        rankers[name] = Ranker(extractor, fusion, About(**about))
     return rankers, manifest

@@ -26,7 +26,6 @@ __all__ = [
     "Blend",
     "Newest",
     "Recency",
-    "Related",
     "SessionRules",
     "Trending",
     "live_experts",
@@ -50,6 +49,7 @@ def live_experts(
         Audiences(context),
         LiveVectors(),
         Taste(),
+        Related(),
         trunk,
     ]
     return [expert for expert in experts if expert.signals[0].split(":")[0] not in without]

@@ -9,6 +9,8 @@ import numpy as np
 from citydesk.data.arrays import Array
 from citydesk.data.catalogue import Catalogue
 from citydesk.editorial.editorial import Editorial, EditorialFile
+from citydesk.editorial.rules import EditorialRules
+from citydesk.experts.related.headlines import Repeats
 from citydesk.fusion.features import FeatureExtractor
 from citydesk.fusion.ranking import Ranking, ranking
 from citydesk.recommender.ranker import Ranker
@@ -16,6 +18,7 @@ from citydesk.recommender.request import Request
 from citydesk.stream.events import EventBatch
 
 FEWEST_CANDIDATES = 30  # of a narrow request, so that ranking has a choice
+NO_RULES = Editorial(EditorialRules())
 
 Score = Callable[[Array], Array]
 
@@ -29,6 +32,8 @@ class Listing:
     catalogue: Catalogue
     ranker: Ranker
     editorial: Editorial | EditorialFile | None
+    allowed: Array | None  # what passes the request's filters
+    repeats: Repeats | None
     ask: Callable[[], EventBatch]  # gives the request's question alone
     _retrieved: list[tuple[Array | None, int, Array]] = field(default_factory=list)
 
@@ -37,7 +42,7 @@ class Listing:
 
         Scoring costs far more than retrieval, and about the same for few candidates as for many.
         """
-        if self._allowed is None and not (self.editorial and self.editorial.has_rules):
+        if self.allowed is None and not (self.editorial and self.editorial.has_rules):
             return usual[:0]
         self._arrange(usual, lambda candidates: np.zeros(len(candidates), np.float32))
         further = [candidates[len(usual) :] for *_, candidates in self._retrieved]
@@ -59,14 +64,14 @@ class Listing:
 
     def _arrange(self, usual: Array, score: Score) -> Ranking:
         ranked = partial(self._ranked, ranking(usual, score(usual), usual >= 0), score)
-        if self.editorial is None:
-            return ranked(None, self.request.k)
-        capped = self.request.category is None
-        return self.editorial.arrange(self.catalogue, self.at, self.request.k, ranked, capped)
+        editorial, capped = self.editorial or NO_RULES, self.request.category is None
+        return editorial.arrange(
+            self.catalogue, self.at, self.request.k, ranked, capped, self.repeats
+        )
 
     def _ranked(self, pool: Ranking, score: Score, mask: Array | None, n: int) -> Ranking:
         """At least n articles within the mask and the request's filters, while they exist."""
-        allowed = self._allowed
+        allowed = self.allowed
         if mask is not None:
             allowed = mask if allowed is None else allowed & mask
         if allowed is not None:
@@ -90,10 +95,6 @@ class Listing:
     @property
     def _extractor(self) -> FeatureExtractor:
         return self.ranker.extractor
-
-    @cached_property
-    def _allowed(self) -> Array | None:
-        return self.request.allowed(self.catalogue)
 
     @cached_property
     def _question(self) -> EventBatch:

@@ -17,6 +17,7 @@ TRENDING, MOST_READ, NEWEST = "trending", "most_read", "newest"
 RELATED, STARTER = "related", "starter"
 BASELINES = TRENDING, MOST_READ, NEWEST, RELATED, STARTER
 USUAL_HALF_LIFE, ONE_DAY = 60.0, 1440.0  # in minutes; trending's, until a run has tuned it
+STARTER_HALF_LIFE = 20.0  # the best on small sites
 LONGEST_LIST = 50  # that any metric looks at
 
 
@@ -24,6 +25,7 @@ class About(Settings):
     fusion: str
     fitted_until: int = -NEVER  # no weight has seen a click from this time on
     data_hash: str = ""
+    moves_repeats: bool = True  # whether a story that repeats a headline above it is moved down
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,9 @@ class Ranker:
     about: About
 
     @property
-    def half_lives(self) -> tuple[float, ...]:
-        return self.extractor.retriever.half_lives if self.extractor.retriever else ()
+    def moves_repeats(self) -> bool:
+        """One signal alone is a plain baseline."""
+        return self.about.moves_repeats and not isinstance(self.fusion, SingleSignal)
 
     def fresh(self) -> "Ranker":
         """The same weights, before any click."""
@@ -45,13 +48,13 @@ def trending(half_life: float, name: str = TRENDING) -> Ranker:
     return _baseline(name, Trending(half_life), (half_life,))
 
 
-def starter(half_life: float = USUAL_HALF_LIFE) -> Ranker:
+def starter(half_life: float = STARTER_HALF_LIFE) -> Ranker:
     """What serves until a trained model beats it."""
-    return _blend(STARTER, Blend, half_life, Related(12, reads=3, depth=250))
+    return _blend(STARTER, Blend, half_life, Related(12, reads=3, depth=150))
 
 
 def related(half_life: float = USUAL_HALF_LIFE) -> Ranker:
-    expert = Related(LONGEST_LIST, reads=3, depth=1000, reading_alone=True)
+    expert = Related(LONGEST_LIST, reads=3, depth=400, reading_alone=True)
     return _blend(RELATED, RelatedFirst, half_life, expert)
 
 
@@ -62,7 +65,7 @@ def baselines(half_life: float = USUAL_HALF_LIFE) -> dict[str, Ranker]:
         MOST_READ: trending(ONE_DAY, MOST_READ),
         NEWEST: _baseline(NEWEST, Recency(), ()),
         RELATED: related(half_life),
-        STARTER: starter(half_life),
+        STARTER: starter(),
     }
 
 
@@ -72,7 +75,7 @@ def _baseline(name: str, expert: Expert, half_lives: tuple[float, ...]) -> Ranke
 
 
 def _blend(name: str, kind: type[Blend], half_life: float, text: Related) -> Ranker:
-    """Its only state is that of `trending` and `most_read`, which every loaded model has."""
+    """Its only state is that of `trending` at this half-life, and of `most_read`."""
     counts, newest = {life: Trending(life) for life in (half_life, ONE_DAY)}, Newest()
     retriever = Retriever(LONGEST_LIST, (half_life,), personal=False)
     extractor = FeatureExtractor(retriever, [*counts.values(), text, newest])

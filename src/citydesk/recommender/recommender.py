@@ -16,6 +16,8 @@ from citydesk.data.catalogue import Catalogue
 from citydesk.data.tables import NEVER, as_text
 from citydesk.editorial.editorial import Editorial, EditorialFile
 from citydesk.errors import CitydeskError
+from citydesk.experts.related.headlines import Repeats
+from citydesk.experts.related.index import text_index
 from citydesk.fusion.ranking import Ranking
 from citydesk.ingest.frames import article_frame, click_frame
 from citydesk.ingest.settings import SourceSettings
@@ -28,7 +30,7 @@ from citydesk.recommender.request import Ids, Request, id_list
 from citydesk.recommender.saving import write_bundle
 from citydesk.recommender.state import SharedState
 from citydesk.stream.events import EventBatch
-from citydesk.stream.reading import ReadingBatch
+from citydesk.stream.reading import ReadingBatch, on_screen
 from citydesk.stream.stream import MOST_QUESTIONS, Stream
 
 Moment: TypeAlias = pd.Timestamp | datetime | str | None
@@ -141,12 +143,16 @@ class Recommender:
         reading: object = None,
         category: str | None = None,
         locality: str | None = None,
+        max_age_hours: float | None = None,
+        paywalled: bool = True,
         ranker: object = None,
         explain: bool = False,
     ) -> pd.DataFrame:
         """The best `k` published articles that the reader has not read."""
         filters = among, exclude, reading, category, locality
-        request = Request(reader_id, k, context, history, *filters, as_text(ranker))
+        request = Request(
+            reader_id, k, context, history, *filters, as_text(ranker), max_age_hours, paywalled
+        )
         moment = self._moment(_microseconds(at))
         ((articles, scores),) = self.rank_many([request], moment)
         # A third of the time that pd.DataFrame takes, which is a fifth of the whole answer's.
@@ -169,12 +175,17 @@ class Recommender:
         k: int = 10,
         at: Moment = None,
         *,
+        max_age_hours: float | None = None,
+        paywalled: bool = True,
         ranker: object = None,
     ) -> pd.DataFrame:
         """A list for each reader, or for every known one: reader_id, rank, article_id, score."""
         ids = self.reader_ids if reader_ids is None else id_list(reader_ids)
-        nothing, name = (np.empty(0, np.int32), np.empty(0)), as_text(ranker)
-        lists = self.rank_many([Request(one, k, ranker=name) for one in ids], _microseconds(at))
+        ask = partial(
+            Request, k=k, ranker=as_text(ranker), max_age_hours=max_age_hours, paywalled=paywalled
+        )
+        lists = self.rank_many(list(map(ask, ids)), _microseconds(at))
+        nothing = np.empty(0, np.int32), np.empty(0)
         articles, scores = map(np.concatenate, zip(nothing, *lists, strict=True))
         lengths = np.array([len(listed) for listed, _ in lists], int)
         return pd.DataFrame(
@@ -207,7 +218,12 @@ class Recommender:
             return self._ask([request], at) if len(requests) > 1 else batch
 
         shared = at, self.catalogue, ranker, self.editorial
-        listings = [Listing(request, *shared, partial(alone, request)) for request in requests]
+        distinct = {request.filters: request for request in requests}
+        masks = {filters: one.allowed(self.catalogue, at) for filters, one in distinct.items()}
+        listings = [
+            Listing(request, *shared, masks[request.filters], repeats, partial(alone, request))
+            for request, repeats in zip(requests, _repeats(ranker, batch), strict=True)
+        ]
         candidates = usual = ranker.extractor.retrieve(batch)
         if ranker.fusion.ignores_further_candidates:
             further = list(map(Listing.further_candidates, listings, usual))
@@ -243,6 +259,12 @@ class Recommender:
     def _ids(self, articles: Array) -> pd.api.extensions.ExtensionArray:
         names = self.catalogue.ids.names
         return pd.array([names[article] for article in articles.tolist()], dtype=TEXT)
+
+
+def _repeats(ranker: Ranker, batch: EventBatch) -> Sequence[Repeats | None]:
+    if ranker.moves_repeats and (index := text_index(batch.catalogue)).has_text:
+        return [Repeats(index.tables, article) for article in on_screen(batch)]
+    return [None] * len(batch.asked)
 
 
 def _extended(usual: Array, further: Sequence[Array]) -> Array:

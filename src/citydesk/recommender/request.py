@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import TypeGuard
 
 import numpy as np
@@ -11,7 +11,7 @@ from citydesk.data.arrays import Array
 from citydesk.data.catalogue import Catalogue
 from citydesk.data.context import context_code
 from citydesk.data.segments import Segment
-from citydesk.data.tables import as_text, locality_of
+from citydesk.data.tables import HOUR, NEVER, as_text, locality_of
 from citydesk.errors import CitydeskError
 
 Ids = Iterable[object]
@@ -29,10 +29,19 @@ class Request:
     category: str | None = None
     locality: str | None = None
     ranker: str = ""  # by default, the model's own
+    max_age_hours: float | None = None
+    paywalled: bool | None = True  # False leaves those stories out
 
     def __post_init__(self) -> None:
         if not isinstance(self.k, Integral) or self.k < 1:
             raise CitydeskError(f"k is {self.k!r}. Ask for a whole number of articles, 1 or more.")
+        hours = self.max_age_hours
+        if hours is not None and (
+            isinstance(hours, bool) or not (isinstance(hours, Real) and float(hours) > 0)
+        ):
+            raise CitydeskError(f"max_age_hours is {hours!r}. Give a number of hours above 0.")
+        if not isinstance(self.paywalled, bool | np.bool_ | None):
+            raise CitydeskError(f"paywalled is {self.paywalled!r}. Give False to leave those out.")
         if not isinstance(self.context, Mapping | None):
             raise CitydeskError(f"context is {self.context!r}. Give a dict: {{'region': '25'}}.")
         if _is_many(self.reader_id):
@@ -52,18 +61,36 @@ class Request:
     def just_read(self, catalogue: Catalogue) -> Array:
         return _known(catalogue, [*(self.history or ()), self.reading])
 
-    def allowed(self, catalogue: Catalogue) -> Array | None:
+    @property
+    def filters(self) -> tuple[object, ...]:
+        """Requests with the same ones allow the same articles. Empty when there are none."""
+        narrowing = self.category, self.locality, self.max_age_hours, self._leaves_out_paywalled
+        if self.among is None and not (self.exclude or any(narrowing)):
+            return ()
+        lists = self.among, self.exclude
+        return *narrowing, *(ids if ids is None else tuple(id_list(ids)) for ids in lists)
+
+    def allowed(self, catalogue: Catalogue, at: int) -> Array | None:
         """Which articles pass the filters. None when there are no filters."""
-        if self.among is None and not (self.category or self.locality or self.exclude):
+        if not self.filters:
             return None
         category = self.category and catalogue.categories.spelled([self.category])[0]
         allowed = Segment(category, locality_of(self.locality or "") or None).mask(catalogue)
+        if self.max_age_hours:
+            oldest = at - int(min(float(self.max_age_hours) * HOUR, NEVER))
+            allowed &= catalogue.appeared(slice(None)) >= oldest
+        if self._leaves_out_paywalled:
+            allowed &= ~catalogue.paywalled
         if self.among is not None:
             pool = np.zeros_like(allowed)
             pool[_known(catalogue, self.among)] = True
             allowed &= pool
         allowed[_known(catalogue, self.exclude or ())] = False
         return allowed
+
+    @property
+    def _leaves_out_paywalled(self) -> bool:
+        return self.paywalled is not None and not self.paywalled
 
 
 def id_list(ids: object) -> list[str]:

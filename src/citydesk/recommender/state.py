@@ -8,6 +8,7 @@ import numpy as np
 
 from citydesk.data.tables import DAY
 from citydesk.errors import CitydeskError
+from citydesk.experts.retrieving import RetrievingExpert
 from citydesk.fusion.features import FeatureExtractor
 from citydesk.recommender.ranker import Ranker
 from citydesk.stream.component import Component
@@ -93,7 +94,8 @@ class SharedState:
     def _subscribe(self) -> None:
         self.consumers, seen = [], set[Component]()
         for extractor in (ranker.extractor for ranker in self.rankers.values()):
-            if own := [one for one in extractor.components if one not in seen]:
+            observing = (c for c in extractor.components if not isinstance(c, RetrievingExpert))
+            if own := [one for one in observing if one not in seen]:
                 self.consumers.append(FeatureExtractor.of(own, extractor.context))
                 seen.update(own)
 

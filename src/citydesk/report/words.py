@@ -30,6 +30,7 @@ EXPERTS = {
     "audiences": "What similar readers are reading",
     "timing": "Whether the reader has passed it by",
     "taste": "The reader’s usual subjects",
+    "related": "Its likeness to what the reader has just read",
     "sasrec:global": "Reading order, all stories",
     "sasrec:local": "Reading order, local stories",
     "sasrec:nonlocal": "Reading order, non-local stories",

@@ -167,8 +167,10 @@ class RecommendationQuery(BaseModel):
     reading: Id = Field("", description="The id or URL of the article on the page.")
     category: ShortText = Field("", description="Only articles of this category.")
     locality: Literal["local", "nonlocal"] | None = Field(None, description="Only such articles.")
+    max_age_hours: float | None = Field(None, gt=0, description="Only articles this new.")
+    paywalled: bool = Field(True, description="false leaves out paywalled articles.")
     ranker: ShortText = Field(
-        "", description="trending, most_read, newest, or a version's number or alias."
+        "", description="trending, most_read, newest, related, starter, or a version or alias."
     )
     exclude: list[Id] = Field(
         [], max_length=MAX_EXCLUDED, description="An id or URL to leave out. Repeat it for more."

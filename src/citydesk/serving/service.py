@@ -191,6 +191,8 @@ def _request(query: RecommendationQuery, embargoed: list[str]) -> Request:
         category=query.category or None,
         locality=query.locality,
         ranker=query.ranker,
+        max_age_hours=query.max_age_hours,
+        paywalled=query.paywalled,
     )
 
 

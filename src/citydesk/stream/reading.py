@@ -7,6 +7,8 @@ import numpy as np
 from citydesk.data.arrays import Array
 from citydesk.stream.events import VISIT_GAP, EventBatch
 
+NONE_NAMED = np.empty(0, np.int32)
+
 
 @dataclass(frozen=True)
 class ReadingBatch(EventBatch):
@@ -16,19 +18,15 @@ class ReadingBatch(EventBatch):
 
 
 def named_reading(batch: EventBatch) -> Array:
-    """By question: the article that it names, or -1."""
-    if isinstance(batch, ReadingBatch):
-        return batch.reading
-    return np.full(len(batch.asked), -1, np.int32)
+    """By question: the article that it names, or -1. Empty if none does."""
+    return batch.reading if isinstance(batch, ReadingBatch) else NONE_NAMED
 
 
-def on_screen(batch: EventBatch) -> Array:
-    """The same, or else the latest read of a visit that goes on."""
-    events, named = batch.events, named_reading(batch)
-    if not len(events.past_article):
-        return named
-    first = events.start[batch.asked]
-    latest = np.minimum(first, len(events.past_article) - 1)
-    goes_on = events.time[batch.asked] - events.past_time[latest] <= VISIT_GAP
-    goes_on &= first < events.start[batch.asked + 1]
-    return np.where(goes_on, events.past_article[latest], named)
+def on_screen(batch: EventBatch) -> list[int]:
+    """By question: the same, or else the latest read of a visit that goes on, or else -1."""
+    events, articles = batch.events, named_reading(batch).tolist() or [-1] * len(batch.asked)
+    for question, event in enumerate(batch.asked.tolist()):
+        latest, has_read = events.start[event], events.start[event] < events.start[event + 1]
+        if has_read and events.time[event] - events.past_time[latest] <= VISIT_GAP:
+            articles[question] = int(events.past_article[latest])
+    return articles

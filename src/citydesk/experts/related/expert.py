@@ -60,9 +60,9 @@ class Related(RetrievingExpert):
         return out
 
     def _reads(self, batch: EventBatch) -> Array:
-        if self.reading_alone:
-            return np.where(named_reading(batch) >= 0, 1, self.reads)
-        return np.full(len(batch.asked), self.reads)
+        if self.reading_alone and len(named := named_reading(batch)):
+            return np.where(named >= 0, 1, self.reads)
+        return np.array([self.reads] * len(batch.asked), np.int64)
 
 
 @inlined
