@@ -2,6 +2,7 @@
 
 import itertools
 
+import pandas as pd
 import pytest
 from core.world import assert_same_lists
 
@@ -53,3 +54,23 @@ def test_a_narrow_request_with_a_pin_is_scored_once(model, monkeypatch):
     monkeypatch.setattr(Gated, "ignores_further_candidates", False)
     model.recommend(locality="local", k=30)
     assert len(passes) > 2
+
+
+def test_a_pin_from_the_archive_is_shown_only_where_it_could_be_retrieved(weights, frames):
+    model = weights.fresh()
+    model.observe(frames[0])
+    names, dates = ["old", "withdrawn", "embargoed"], ["2001-01-01", "2001-01-01", "2190-01-01"]
+    model.add_articles(pd.DataFrame({"article_id": names, "published_at": dates}))
+    model.withdraw("withdrawn")
+    assert not {*names} & {*model.recommend(k=80)["article_id"]}
+    pins = ", ".join(
+        f"{{article: {name}, place: {place}, until: 2199-01-01T00:00Z}}"
+        for place, name in enumerate(names, start=1)
+    )
+    model.editorial = Editorial(parse_rules(f"pins: [{pins}]".encode(), "rules"))
+
+    def pinned(**request):
+        return [name for name in model.recommend(**request)["article_id"] if name in names]
+
+    assert pinned() == ["old"]
+    assert pinned(history=["old", "a3"]) == pinned(exclude=["old"]) == pinned(category="News") == []

@@ -47,8 +47,9 @@ def test_after_a_kill_in_every_stage_the_old_champion_loads_and_the_run_finishes
     change_the_data(own_project)
     for number, stage in enumerate(STAGES):
         run = start([*CITYDESK, "run"], start_new_session=True)
-        seconds = 0.5 if stage in ("validate", "register") else 0.02
-        until(lambda: in_stage(run, stage, seconds), seconds=600)  # noqa: B023
+        # A stage may be over in a blink. The kill then comes at the start of a later one.
+        work = dict.fromkeys(STAGES[number:], 0) | {stage: 0.5 if stage == "register" else 0.05}
+        until(lambda: any(in_stage(run, *one) for one in work.items()), seconds=600)  # noqa: B023
         family = [run, *run.children(recursive=True)]
         if number % 2:
             os.killpg(run.pid, signal.SIGKILL)

@@ -52,7 +52,12 @@ def listed(rules, k=5, catalogue=None, at=AT, read=(), capped=True):
     if isinstance(rules, str):
         rules = Editorial(parse_rules(rules.encode(), "editorial.yaml"))
     catalogue = catalogue or newspaper()
-    articles, scores = rules.arrange(catalogue, at, k, ranker(catalogue, read), capped)
+    ranked = ranker(catalogue, read)
+
+    def offered(pins):
+        return ranked(np.isin(np.arange(len(catalogue)), pins), len(pins))
+
+    articles, scores = rules.arrange(catalogue, at, k, ranked, offered, capped)
     assert scores.tolist() == [-a for a in articles.tolist()]
     return articles.tolist()
 

@@ -36,6 +36,8 @@ class BoundRules:
 
     def passes(self, articles: Array | slice, at: int) -> Array:
         """Which of these articles, or of all, are neither blocked nor too old."""
+        if not len(self._undated):
+            return self._expires[articles] >= at
         if isinstance(articles, slice):
             passed = self._expires >= at
             passed[self._undated] = self.passes(self._undated, at)  # a click may have dated them

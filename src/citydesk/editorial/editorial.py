@@ -11,7 +11,7 @@ from citydesk.data.arrays import Array
 from citydesk.data.catalogue import LOCAL, Catalogue
 from citydesk.data.tables import category_key
 from citydesk.editorial.bound import BoundRules
-from citydesk.editorial.list_builder import ListBuilder, Ranked
+from citydesk.editorial.list_builder import ListBuilder, Offered, Ranked
 from citydesk.editorial.rules import ANY_CATEGORY, EditorialRules, parse_rules
 from citydesk.errors import CitydeskError
 from citydesk.experts.related.headlines import Repeats
@@ -30,8 +30,8 @@ class Editorial:
         self._bound: BoundRules | None = None
 
     def arrange(
-        self, catalogue: Catalogue, at: int, k: int, ranked: Ranked, capped: bool = True,
-        repeats: Repeats | None = None,
+        self, catalogue: Catalogue, at: int, k: int, ranked: Ranked, offered: Offered,
+        capped: bool = True, repeats: Repeats | None = None,
     ) -> Ranking:  # fmt: skip
         """Up to k articles in the order to show them, each with the model's own score."""
         articles, scores = ranked(None, k)
@@ -47,7 +47,7 @@ class Editorial:
         builder = ListBuilder(catalogue, ranked, (articles, scores), caps, repeats)
         places = rules.pins(at)
         catalogue.retired[list(places)] = False
-        pins = builder.pin({a: place for a, place in places.items() if place <= k}, k)
+        pins = builder.pin({a: place for a, place in places.items() if place <= k}, k, offered)
 
         def allowed(codes: Array | slice) -> Array:
             return rules.passes(codes, at)
@@ -78,11 +78,11 @@ class EditorialFile:
         self._follow(starting=True)
 
     def arrange(
-        self, catalogue: Catalogue, at: int, k: int, ranked: Ranked, capped: bool = True,
-        repeats: Repeats | None = None,
+        self, catalogue: Catalogue, at: int, k: int, ranked: Ranked, offered: Offered,
+        capped: bool = True, repeats: Repeats | None = None,
     ) -> Ranking:  # fmt: skip
         self.refresh()
-        return self._editorial.arrange(catalogue, at, k, ranked, capped, repeats)
+        return self._editorial.arrange(catalogue, at, k, ranked, offered, capped, repeats)
 
     @property
     def has_rules(self) -> bool:

@@ -12,6 +12,8 @@ from citydesk.fusion.ranking import Ranking
 
 # The best articles within a mask that the request allows: n of them or more, while they exist.
 Ranked = Callable[[Array | None, int], Ranking]
+# Those of the given articles that the request allows and the reader may be shown.
+Offered = Callable[[list[int]], Ranking]
 # Which of the given articles (or of all, for a full slice) pass a test.
 Predicate = Callable[[Array | slice], Array]
 
@@ -32,15 +34,13 @@ class ListBuilder:
         self._scores: dict[int, float] = {}
         self._taken: Counter[int] = Counter()
 
-    def pin(self, places: dict[int, int], k: int) -> dict[int, int]:
+    def pin(self, places: dict[int, int], k: int, offered: Offered) -> dict[int, int]:
         """Take those pinned articles that this reader may be shown."""
         if not places:
             return {}
         scores = dict(_pairs(self._pool))
         if missing := [article for article in places if article not in scores]:
-            mask = np.zeros(len(self._catalogue), bool)
-            mask[missing] = True
-            scores |= _pairs(self._ranked(mask, len(missing)))
+            scores |= _pairs(offered(missing))
         shown: dict[int, int] = {}
         for article in sorted(places, key=places.__getitem__):
             place = max(places[article], max(shown.values(), default=0) + 1)

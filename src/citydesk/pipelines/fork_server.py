@@ -36,7 +36,7 @@ def fork_server() -> Iterator[dict[str, str]]:
 
 def _start(stack: ExitStack) -> str:
     folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="citydesk-"))  # owner only
-    with socket.create_server(f"{folder}/socket", family=socket.AF_UNIX) as listener:  # type: ignore[arg-type]
+    with socket.create_server(f"{folder}/socket", family=socket.AF_UNIX) as listener:
         command = [sys.executable, "-m", __name__, str(listener.fileno()), str(os.getpid())]
         server = stack.enter_context(subprocess.Popen(command, pass_fds=[listener.fileno()]))
         stack.callback(server.kill)

@@ -16,6 +16,7 @@ from citydesk.fusion.ranking import Ranking, ranking
 from citydesk.recommender.ranker import Ranker
 from citydesk.recommender.request import Request
 from citydesk.stream.events import EventBatch
+from citydesk.stream.offers import unread_on_offer
 
 FEWEST_CANDIDATES = 30  # of a narrow request, so that ranking has a choice
 NO_RULES = Editorial(EditorialRules())
@@ -44,9 +45,14 @@ class Listing:
         """
         if self.allowed is None and not (self.editorial and self.editorial.has_rules):
             return usual[:0]
-        self._arrange(usual, lambda candidates: np.zeros(len(candidates), np.float32))
-        further = [candidates[len(usual) :] for *_, candidates in self._retrieved]
-        return np.unique(np.concatenate(further)) if further else usual[:0]
+        further = set[int]()
+
+        def score(candidates: Array) -> Array:
+            further.update(candidates[len(usual) :].tolist())
+            return np.zeros(len(candidates), np.float32)
+
+        self._arrange(usual, score, None)
+        return np.array(sorted(further), usual.dtype)
 
     def finish(self, usual: int, candidates: Array, scores: Array) -> Ranking:
         """From the scores of the usual number of candidates, and of any further ones."""
@@ -59,15 +65,24 @@ class Listing:
             features = self._extractor.score(self._question, wanted[None])
             return self.ranker.fusion.score(features)[0]
 
-        articles, own = self._arrange(candidates[:usual], score)
+        articles, own = self._arrange(candidates[:usual], score, self.repeats)
         return articles[: self.request.k].copy(), own[: self.request.k].copy()
 
-    def _arrange(self, usual: Array, score: Score) -> Ranking:
+    def _arrange(self, usual: Array, score: Score, repeats: Repeats | None) -> Ranking:
         ranked = partial(self._ranked, ranking(usual, score(usual), usual >= 0), score)
+        offered = partial(self._offered, usual, score)
         editorial, capped = self.editorial or NO_RULES, self.request.category is None
         return editorial.arrange(
-            self.catalogue, self.at, self.request.k, ranked, capped, self.repeats
+            self.catalogue, self.at, self.request.k, ranked, offered, capped, repeats
         )
+
+    def _offered(self, usual: Array, score: Score, articles: list[int]) -> Ranking:
+        """Of articles that are not in the pool."""
+        wanted = [one for one in articles if self.allowed is None or self.allowed[one]]
+        if wanted and len(found := unread_on_offer(self._question, np.array(wanted, np.int32))):
+            scores = score(np.concatenate([usual, found]))[len(usual) :]
+            return ranking(found, scores, found >= 0)
+        return usual[:0], np.empty(0)
 
     def _ranked(self, pool: Ranking, score: Score, mask: Array | None, n: int) -> Ranking:
         """At least n articles within the mask and the request's filters, while they exist."""

@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api.internals import create_dataframe_from_blocks
 
 from citydesk.data import tables
@@ -34,7 +35,7 @@ from citydesk.stream.reading import ReadingBatch, on_screen
 from citydesk.stream.stream import MOST_QUESTIONS, Stream
 
 Moment: TypeAlias = pd.Timestamp | datetime | str | None
-TEXT = pd.api.types.pandas_dtype("str")
+TEXT = pd.StringDtype("pyarrow", np.nan)
 ANSWER_COLUMNS = pd.Index(["article_id", "score"])
 
 
@@ -258,7 +259,8 @@ class Recommender:
 
     def _ids(self, articles: Array) -> pd.api.extensions.ExtensionArray:
         names = self.catalogue.ids.names
-        return pd.array([names[article] for article in articles.tolist()], dtype=TEXT)
+        ids = pa.array([names[article] for article in articles.tolist()], pa.large_string())
+        return pd.arrays.ArrowStringArray(ids, dtype=TEXT)
 
 
 def _repeats(ranker: Ranker, batch: EventBatch) -> Sequence[Repeats | None]:
