@@ -79,6 +79,17 @@ def test_each_way_of_asking_gives_the_list_of_that_ranker_alone(
             assert answer["model_version"] == version
 
 
+@pytest.mark.slow
+def test_the_shell_filters_every_readers_list(project, tmp_path):
+    words = ["recommend", "--all", "-k3", "--max-age-hours", "4", "--no-paywalled", "--ranker"]
+    with chdir(project.root):
+        CliRunner().invoke(main, [*words, "most_read", "--out", str(tmp_path / "all.csv")])
+        model = citydesk.load(ranker="most_read")
+    written = ids(pd.read_csv(tmp_path / "all.csv"))
+    assert written == ids(model.recommend_many(k=3, max_age_hours=4, paywalled=False))
+    assert written != ids(model.recommend_many(k=3))
+
+
 def test_the_rankers_differ(site):
     lists = {tuple(site.listed(ranker=ranker)) for ranker in [*BASELINES[:3], "champion", "paper"]}
     assert len(lists) == 5

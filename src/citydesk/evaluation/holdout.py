@@ -96,7 +96,7 @@ def beside_trending(
 
 
 @dataclass(eq=False)
-class WithinSegment(Fusion):
+class WithinSegment(SingleSignal):
     """The first signal, for just the articles on which the second has an opinion."""
 
     def score(self, features: Features) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from citydesk.data.arrays import Array
 from citydesk.data.log import Log
 from citydesk.evaluation.metrics import ranks_of
+from citydesk.evaluation.repeats import Batches, listed_scores
 from citydesk.fusion.examples import TrainingExamples
 from citydesk.fusion.features import FeatureExtractor, Features
 from citydesk.fusion.ranking import best_first
@@ -70,11 +71,11 @@ def replay(
     extractors = list(dict.fromkeys(ranker.extractor for ranker in rankers.values()))
     none = np.empty(0), np.empty((0, LIST), np.int32), np.empty(0, bool)
     parts: dict[str, list[tuple[Array, Array, Array]]] = {name: [none] for name in rankers}
-    for answered, extracted in play_log(stream, log, extractors, rows):
+    for answered, (*extracted, batch) in play_log(stream, log, [*extractors, Batches()], rows):
         targets = log.article[answered]
         for name, ranker in rankers.items():
             features = extracted[extractors.index(ranker.extractor)]
-            scores, candidates = ranker.fusion.score(features), features.candidates
+            scores, candidates = listed_scores(ranker, features, batch), features.candidates
             lists = np.take_along_axis(candidates, best_first(scores, candidates >= 0)[:, :LIST], 1)
             retrieved = (candidates == targets[:, None]).any(1)
             parts[name].append((ranks_of(scores, candidates, targets), lists, retrieved))
