@@ -51,6 +51,13 @@ def test_init_asks_for_the_home_town_only_if_nothing_is_labelled():
         assert (result.exit_code, "labels.home" in result.output) == (0, False)
 
 
+def test_init_without_a_log_says_that_undated_articles_wait_for_a_click(files):
+    files[["article_id"]].drop_duplicates().assign(title="Story").to_csv("undated.csv", index=False)
+    for name, warns in (("undated", True), ("articles", False)):
+        said = invoke("init", name, "--articles", f"{name}.csv").output
+        assert ("first click" in said, said.endswith("citydesk serve\n")) == (warns, True)
+
+
 def test_a_file_outside_the_project_is_named_absolutely(tmp_path):
     invoke("init", "newsroom", "--clicks", "clicks.csv", "-S", "data.timezone=Europe/Oslo")
     data = load_params(tmp_path / "newsroom/params.yaml").data

@@ -28,7 +28,7 @@ class Server:
                 stdout=log,
                 start_new_session=True,
             )
-        eventually(self._is_up)
+        eventually(self._is_up, seconds=900)  # it may have to compile first
         self.site = Site(self.project, self.port)
 
     def kill(self):

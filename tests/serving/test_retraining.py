@@ -128,6 +128,7 @@ def test_a_night_brings_one_run_if_anything_is_new(trained):
         assert not trained.starts(24 * HOUR)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("days", [-400, 400])
 def test_a_clock_that_jumps_neither_stops_the_nights_nor_multiplies_them(trained, days):
     def runs_in(checks, seconds, jump=0):
@@ -162,6 +163,7 @@ def test_a_log_that_is_too_small_is_no_failure(running):
     assert not (running.starts(HOUR) or running.reports_failure())
 
 
+@pytest.mark.slow
 def test_a_run_that_is_killed_or_never_ends_is_tried_again(running):
     running.runs[-1]._process.kill()
     running.end()
@@ -197,6 +199,7 @@ def test_a_run_by_hand_counts_and_ends_a_row_of_failures(running):
     assert not (running.starts(60) or running.starts(HOUR) or running.reports_failure())
 
 
+@pytest.mark.slow
 def test_an_export_is_trained_on_at_once(tmp_path, monkeypatch):
     pd.DataFrame(visits(1200)).to_csv(tmp_path / "clicks.csv", index=False)
     with polled_service(new_project(tmp_path, "--clicks", "clicks.csv")) as polled:

@@ -16,6 +16,7 @@ NO_LOCALITY = (
     "\nNo article says whether it is local. To have that worked out, set labels.home in "
     'params.yaml\nto your town, such as "Trondheim, Norway".'
 )
+NO_DATES = "\nNo article has a date, so each is listed only from its first click. Add published_at."
 
 
 @click.command("init")
@@ -54,6 +55,9 @@ def command(folder: Path, assignments: tuple[str, ...], **sources: str | None) -
         click.echo(str(ingested.summary))
         if not ingested.articles["locality"].any() and not params.labels.home:
             click.echo(NO_LOCALITY)
+        is_undated = ingested.articles["published_at"].isna().all()
+        if is_undated and ingested.clicks.empty and not params.data.address:
+            click.echo(NO_DATES)
     try:
         write_project(root, params)
         if params.data.address:

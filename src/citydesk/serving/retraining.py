@@ -11,6 +11,7 @@ from contextlib import suppress
 from datetime import date, datetime, timedelta
 from math import inf
 from time import monotonic
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import pandas as pd
@@ -85,10 +86,10 @@ class Retraining:
             self._changed = monotonic()
         self._state = state
 
-    async def _change(self, **changes: int | str) -> bool:
+    async def _change(self, **changes: Any) -> bool:
         """False if another worker came first."""
         seen = self._state
-        new = RetrainingState(**seen._asdict() | changes | {"revision": seen.revision + 1})
+        new = seen._replace(revision=seen.revision + 1, **changes)
         if is_changed := await asyncio.to_thread(replace_state, self._store, seen, new):
             self._see(new)
         return is_changed

@@ -1,6 +1,7 @@
 """The starter serves a site that has no champion of its own. It needs no log and no run."""
 
 import json
+from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ from citydesk.data.click_file import write_clicks
 from citydesk.errors import CitydeskError
 from citydesk.experts.settings import ExpertSettings
 from citydesk.files import write_atomically
+from citydesk.labels.files import LabelFiles
 from citydesk.project.folder import Project
 from citydesk.recommender.ranker import STARTER, USUAL_HALF_LIFE, baselines
 from citydesk.recommender.recommender import Recommender
@@ -100,12 +102,13 @@ def source_files(project: Project) -> list[Path]:
 
 
 def _labelled(project: Project, articles: pd.DataFrame) -> pd.DataFrame:
-    from citydesk.labels.chain import label_by_rules
-    from citydesk.labels.files import LabelFiles
+    """A broken rule is for a run to report. It must not keep the site from its lists."""
+    settings = project.params.labels
+    with suppress(CitydeskError):
+        files = LabelFiles.read(project.root)
+        rules = settings.home, files.terms, files.corrections, *dict(settings.editors).values()
+        if any(rules):
+            from citydesk.labels.chain import label_by_rules  # which takes seconds
 
-    try:
-        return label_by_rules(
-            articles, project.params.labels, LabelFiles.read(project.root)
-        ).articles
-    except CitydeskError:  # a run and /healthz report it, and it must not keep the site from lists
-        return articles
+            return label_by_rules(articles, settings, files).articles
+    return articles
