@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from projects import TINY, citydesk, settings
+from serving.new_site import new_project
 from serving.newsroom import Site, eventually, running
+from serving.polled import polled_service
 
 import citydesk as package
 from citydesk.project.folder import Project
@@ -92,6 +94,17 @@ def test_the_lists_follow_a_posts_life_also_after_retraining(wordpress, tmp_path
         wordpress.update(first, post_status="draft")
         del urls[first]
         lists(post, locked)
+
+
+def test_the_first_day_has_the_whole_archive_and_follows_it(wordpress, tmp_path):
+    *posts, deleted = wordpress.php(PUBLISH_MANY, dates=list(map(ago, range(130, 5, -1))))
+    project = new_project(tmp_path, "--articles", wordpress.url)
+    wordpress.call("wp_delete_post", deleted, True)
+    posts.append(wordpress.publish("Ferry stays in port"))
+    with polled_service(project) as news:
+        assert news.ask_site() == set()
+        assert set(posts) <= set(news.catalogue.ids.names)
+        assert {posts[-1], deleted} & news.listed() == {posts[-1]}
 
 
 def test_a_burst_and_a_scheduled_post_are_not_missed(wordpress, serve):
