@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from citydesk.data.context import REFERRER
 from citydesk.experts.audiences import Audiences
+from citydesk.experts.click_shares import ClickShares
 from citydesk.experts.expert import Expert
 from citydesk.experts.exposure import Exposure
 from citydesk.experts.newest import Newest
 from citydesk.experts.popularity import Popularity
+from citydesk.experts.referrers import Referrers
 from citydesk.experts.related.expert import Related
 from citydesk.experts.rules import SessionRules
 from citydesk.experts.sasrec.expert import SASRec
@@ -43,10 +46,12 @@ def live_experts(
         )
     experts = [
         Popularity(),
+        ClickShares(),
         Timing(),
         Exposure(),
         Transitions(),
         Audiences(context),
+        *[Referrers()] * (REFERRER in context),
         LiveVectors(),
         Taste(),
         Related(),

@@ -32,6 +32,9 @@ class Events(NamedTuple):
     past_article: Array
     past_time: Array
     past_referrer: Array  # -1 where it is not known
+    referrer: (
+        Array  # by event: a click's own. A question has -1, since it would give the answer away
+    )
 
 
 class Articles(NamedTuple):
@@ -80,7 +83,8 @@ class EventBatch:
         kept = self.events.context.take([self.context.index(name) for name in columns], 1)
         events = self.events._replace(context=kept)
         if REFERRER not in columns:
-            events = events._replace(past_referrer=np.full_like(events.past_referrer, -1))
+            past, own = (np.full_like(one, -1) for one in (events.past_referrer, events.referrer))
+            events = events._replace(past_referrer=past, referrer=own)
         return replace(self, events=events, context=columns)
 
     def with_histories(self, histories: Sequence[Array]) -> "EventBatch":

@@ -176,7 +176,7 @@ def _gather(
     article, question = np.empty(events, np.int32), np.empty(events, np.int32)
     reads, start = np.empty(events, np.int32), np.empty(events + 1, np.int64)
     past_article, past_time = np.empty(room, np.int32), np.empty(room, np.int64)
-    past_referrer = np.empty(room, np.int32)
+    past_referrer, own_referrer = np.empty(room, np.int32), np.empty(events, np.int32)
     event = asked = end = 0
     for row in range(len(times)):
         if not found[row, COUNTS]:
@@ -189,6 +189,7 @@ def _gather(
             context[event, referrer] = links.context[read, referrer] if length else -1
         is_click = articles[row] >= 0
         question[event], reads[event], start[event] = -1 if is_click else asked, length, end
+        own_referrer[event] = contexts[row, referrer] if is_click and referrer >= 0 else -1
         asked += not is_click
         for depth in range(min(length, LONGEST_SESSION) if is_click else length):
             if is_click and depth >= CLICK_DEPTH and links.time[read] < midnight:
@@ -199,4 +200,4 @@ def _gather(
         event += 1
     start[events] = end
     past = past_article[:end], past_time[:end], past_referrer[:end]
-    return (time, reader, context, article, question, reads, start, *past)
+    return (time, reader, context, article, question, reads, start, *past, own_referrer)

@@ -148,7 +148,7 @@ class Stream:
         reads, start = np.zeros(len(log), np.int32), np.zeros(len(log) + 1, np.int64)
         no_past = log.article[:0], log.time[:0], log.article[:0]
         events = Events(
-            log.time, log.reader, context, log.article, question, reads, start, *no_past
+            log.time, log.reader, context, log.article, question, reads, start, *no_past, question
         )
         return EventBatch(events, self.catalogue, restoring=True)
 
