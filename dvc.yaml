@@ -91,6 +91,8 @@ stages:
       - artifacts/inputs/params/seed
       - artifacts/inputs/params/experts.context
       - artifacts/inputs/params/fusion
+      - artifacts/inputs/params/tuning.gated
+      - artifacts/inputs/findings
       - artifacts/inputs/own_experts
       - artifacts/data/clicks.parquet
       - artifacts/labels/articles.parquet
@@ -119,6 +121,8 @@ stages:
       - artifacts/records/evaluate
       - reports/leaderboard.csv
       - reports/slices.csv
+      - reports/leaderboard-page-load.csv
+      - reports/slices-page-load.csv
       - reports/insights.json
     metrics:
       - reports/metrics.json
@@ -155,6 +159,8 @@ stages:
       - reports/validation.json
       - reports/leaderboard.csv
       - reports/slices.csv
+      - reports/leaderboard-page-load.csv
+      - reports/slices-page-load.csv
       - reports/insights.json
       - reports/registration.json
     outs:

@@ -73,10 +73,11 @@ validation:  # Checks on the data, before any training
   unknown_jump: 0.25  # The most that the share of unknown articles may rise
   least_volume: 0.1  # The least share of a usual day's clicks that a recent day may have
 
-tuning:  # Optuna's search for the settings of SASRec
-  trials: 4  # Trials in the pipeline. The first is the default
+tuning:  # Optuna's searches for better settings
+  trials: null  # SASRec's trials in the pipeline. null: 4, or none on a small log
+  gated_trials: 0  # The gated ranker's trials in the pipeline
   jobs: 2  # Trials that run side by side, in rounds of this size
-  space:  # For each setting of experts.sasrec, a range or a list of choices
+  space:  # A range or choices for settings of experts.sasrec, and of fusion.gated
     learning_rate: {low: 0.001, high: 0.02, log: true}
     dropout: {low: 0.0, high: 0.3, log: false}
     weight_decay: {low: 0.001, high: 0.3, log: true}
@@ -84,6 +85,11 @@ tuning:  # Optuna's search for the settings of SASRec
     blocks: [1, 2]
     batch: [8, 16, 32]
     epochs: {low: 1, high: 4, log: false}
+    gated.learning_rate: {low: 0.002, high: 0.02, log: true}
+    gated.weight_decay: {low: 0.05, high: 3.0, log: true}
+    gated.width: [16, 32, 64]
+    gated.batch: [64, 128, 256]
+    gated.epochs: {low: 2, high: 8, log: false}
 
 experts:  # The models that score articles
   # Click columns known before the click. referrer is read from earlier clicks
@@ -101,6 +107,7 @@ experts:  # The models that score articles
     weight_decay: 0.01  # AdamW's weight decay
     batch: 16  # Sequences of `length` clicks in a step
     epochs: 2  # Passes over the training clicks
+    stop_after: null  # End after this epoch of the schedule. A search sets its best one
     most_clicks: 300000  # It trains on this many, the newest
     sentence_model: null  # A sentence-transformers model that embeds headlines (extra: sentences)
   sknn:
@@ -111,12 +118,13 @@ fusion:  # The models that join the experts' scores
   candidates: 80  # Articles scored for each question
   gated:
     questions: 120000  # The most questions that it trains on
+    candidates: 40  # Of a question in training: the first, and a sample of the rest
     width: 32  # Width of the hidden layers
-    epochs: 3  # Passes over the questions
+    epochs: 4  # Passes over the questions
     batch: 64  # Questions in a step
-    learning_rate: 0.004  # Peak of the one-cycle schedule
-    weight_decay: 0.2  # AdamW's weight decay
-    head_start: 0.6  # Added to the score of the most-read story, so that it is not buried
+    learning_rate: 0.006  # Peak of the one-cycle schedule
+    weight_decay: 0.2  # AdamW's weight decay. Few clicks get more
+    head_start: 0.0  # Added to the score of the most-read story, to favour it
     without: []  # Families left out, for an ablation
   mlp:
     questions: 8000  # The most questions that it trains on

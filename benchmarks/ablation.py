@@ -18,8 +18,9 @@ from citydesk.data.segments import plan_segments
 from citydesk.data.tables import DAY
 from citydesk.data.windows import cut_windows
 from citydesk.evaluation.metrics import per_question
-from citydesk.evaluation.replay import pick_questions, replay, training_examples
+from citydesk.evaluation.replay import pick_questions, replay
 from citydesk.evaluation.significance import paired_ratio
+from citydesk.evaluation.training_examples import training_examples
 from citydesk.experts.sasrec.training import fit_sasrec, keep_helpful_heads
 from citydesk.experts.trending import HALF_LIVES
 from citydesk.fusion.features import FeatureExtractor
@@ -46,7 +47,9 @@ def train(log, windows, params):
         return FeatureExtractor(Retriever(), live_experts(trunk, log.context_columns, without))
 
     def ranker(*without):
-        examples = training_examples(log, windows.span("fusion"), extractor(*without))
+        examples = training_examples(
+            log, windows.span("fusion"), extractor(*without), earlier_too=True
+        )
         return Ranker(
             whole, Gated.fit(examples, Training(params.fusion.gated)), About(fusion="gated")
         )

@@ -4,9 +4,7 @@ from core.world import CONTEXT, SMALL, at, awkward_newspaper, every_expert, micr
 
 from citydesk.data.log import Log
 from citydesk.data.segments import LOCALITY_SEGMENTS, Segment
-from citydesk.evaluation.replay import (
-    training_examples,
-)
+from citydesk.evaluation.training_examples import training_examples
 from citydesk.experts.sasrec.training import fit_sasrec
 from citydesk.experts.sknn import SKNN
 from citydesk.experts.trending import Trending

@@ -18,7 +18,7 @@ from citydesk.errors import CitydeskError
 from citydesk.evaluation.beyond import beyond_accuracy
 from citydesk.evaluation.holdout import Holdout, beside_experts, beside_trending
 from citydesk.evaluation.leaderboard import leaderboard, slices
-from citydesk.evaluation.objective import objective, tuning_task
+from citydesk.evaluation.objective import best_lift_weight, objective, tuning_task
 from citydesk.evaluation.questions import describe_questions
 from citydesk.evaluation.replay import (
     pick_questions,
@@ -138,11 +138,12 @@ def test_beyond_accuracy_on_lists_worked_by_hand():
     )
 
 
-def test_the_leaderboard_covers_returning_readers_beside_trending(log, holdout, results):
-    board = leaderboard(log, WINDOWS, holdout.questions, results.answers).set_index(
-        ["window", "model"]
-    )
+@pytest.mark.parametrize("protocol", ["live", "page_load"])
+def test_the_leaderboard_covers_returning_readers_beside_trending(log, holdout, results, protocol):
+    board = leaderboard(log, WINDOWS, holdout.questions, results.answers)
+    board = board[board["protocol"] == protocol].set_index(["window", "model"])
     counted = log.returning()[holdout.rows] & (log.time[holdout.rows] >= WINDOWS.test)
+    counted &= (holdout.pages >= 0) == (protocol == "page_load")
     ours, theirs = (results.answers[name].ranks[counted] for name in ("gated", "trending"))
     mrr, baseline = (np.mean((ranks <= 10) / ranks) for ranks in (ours, theirs))
     row = board.loc["test", "gated"]
@@ -150,7 +151,6 @@ def test_the_leaderboard_covers_returning_readers_beside_trending(log, holdout, 
     assert row[["mrr_at_10", "mrr_ratio"]].tolist() == pytest.approx([mrr, mrr / baseline])
     assert row["hr_at_20"] == (ours <= 20).mean()
     assert row["ratio_low"] < row["mrr_ratio"] < row["ratio_high"]
-    assert set(board["protocol"]) == {"live"}
 
 
 def test_the_slices_of_each_dimension_add_up(holdout, results):
@@ -194,7 +194,7 @@ def test_a_segments_expert_is_compared_with_the_global_one_within_its_segment(ho
     results = beside_experts(holdout, extractor, {"mean_rank": MeanRank(extractor.signals)})
     assert {"mean_rank", "sasrec_global", "sasrec_local", "markov"} <= set(results.answers)
     (gain,) = results.insights["segment_experts"]
-    asked = holdout.questions.query("returning and window == 'test' and locality == 'local'")
+    asked = holdout.asked_in("test").query("protocol == 'live' and locality == 'local'")
     unfiltered = results.answers["sasrec_global"].ranks[asked.index]
     assert gain["questions"] == len(asked)
     assert gain["global"] > np.mean((unfiltered <= 10) / unfiltered)
@@ -216,6 +216,25 @@ def test_tuning_sees_neither_validation_nor_test(log):
         scores.append(objective(task, twice, lambda *heard: reports.append(heard)))
     assert 0.05 < scores[0] == scores[1] < 1
     assert [epoch for epoch, _ in reports] == [1, 1]
+
+
+def test_a_trial_is_worth_its_best_epoch_and_can_be_stopped_there(log):
+    task, seen, thrice = tuning_task(log, WINDOWS), [], SMALL.model_copy(update={"epochs": 3})
+
+    def best_at_first(model):
+        seen.append(model)
+        return np.array([float(len(seen))])
+
+    assert objective(task._replace(ranks=best_at_first), thrice, lambda *_: None) == 1
+    stopped = fit_sasrec(task.train, thrice.model_copy(update={"stop_after": 1}))
+    np.testing.assert_equal(stopped.weights, seen[0].weights)
+
+
+def test_a_lift_that_drowns_popularity_is_turned_down(log):
+    task = tuning_task(log, WINDOWS)
+    model = fit_sasrec(task.train, SMALL)
+    assert best_lift_weight(task, model.with_lift(-3)) == 0.3
+    assert best_lift_weight(task, model.with_lift(0)) == 1
 
 
 def test_a_segment_with_nothing_to_tune_on_is_named(log):

@@ -14,6 +14,7 @@ from citydesk.fusion.examples import TrainingExamples
 from citydesk.fusion.features import Features
 from citydesk.fusion.fusion import MeanRank, SingleSignal, Training
 from citydesk.fusion.gated import Gated
+from citydesk.fusion.gated_inputs import LIMIT, STEP, pack, sampled
 from citydesk.fusion.mlp import MLP
 from citydesk.fusion.question_features import QuestionFeature
 from citydesk.fusion.settings import GatedSettings, MLPSettings
@@ -139,9 +140,56 @@ def test_too_few_retrieved_targets_are_refused(fit):
         fit(features, targets)
 
 
+def trending_features(seed, questions=1500):
+    """The second signal is the log of each candidate's chance, and the others are noise."""
+    features, _ = planted(seed, questions=questions)
+    features = replace(features, signals=(SHARES[0], SHARES[3], SIGNALS[2]), nullable=SIGNALS[2:])
+    luck = np.random.default_rng(seed).gumbel(size=features.candidates.shape)
+    return features, np.where(features.candidates >= 0, features.scores[1] + luck, -99).argmax(1)
+
+
+def test_a_ranker_that_has_learned_nothing_is_trending_at_the_telling_half_life():
+    training = Training(GatedSettings(learning_rate=1e-12))
+    gated = Gated.fit(TrainingExamples.of([trending_features(0)]), training)
+    features, _ = trending_features(1, 100)
+    assert gated.base == SHARES[3]
+    assert (gated.score(features).argsort(1) == features.scores[1].argsort(1)).all()
+
+
+def test_few_clicks_do_not_make_it_worse_than_trending():
+    gated, (features, targets) = gated_of(*trending_features(0, 150)), trending_features(1, 5000)
+    trending = SingleSignal((SHARES[3],))
+    assert hit_rate(gated, features, targets) > 0.9 * hit_rate(trending, features, targets)
+
+
 def test_the_story_that_leads_at_the_telling_half_life_gets_the_head_start():
-    features, targets = planted(0)
-    features = replace(features, signals=(SHARES[3], SHARES[0], SIGNALS[2]), nullable=SIGNALS[2:])
-    gated = gated_of(features, targets)
+    features, targets = trending_features(0)
+    training = Training(GatedSettings(epochs=1, head_start=0.6))
+    gated = Gated.fit(TrainingExamples.of([(features, targets)]), training)
     gain = gated.score(features) - replace(gated, head_start=0).score(features)
-    assert_close(gain, GatedSettings().head_start * np.eye(SIZE)[targets])
+    leader = np.where(features.candidates >= 0, features.scores[1], -99).argmax(1)
+    assert_close(gain, 0.6 * np.eye(SIZE)[leader])
+
+
+def test_a_softmax_over_sampled_candidates_is_right_at_the_true_scores():
+    random = np.random.default_rng(0)
+    chances = random.dirichlet(np.ones(80))
+    targets = random.choice(80, 50_000, p=chances)
+    positions, weight = sampled(80, targets, 20, random)
+    assert (positions[:, :14] == np.arange(14)).all()
+    assert (positions == targets[:, None]).sum(1).tolist() == [1] * len(targets)
+    odds = chances[positions] * np.exp(weight)
+    expected = np.bincount(positions.ravel(), (odds / odds.sum(1, keepdims=True)).ravel())
+    np.testing.assert_allclose(expected / len(targets), chances, atol=0.004)
+
+
+def test_packing_standardises_by_all_batches_however_the_first_differ():
+    features, targets = planted(0, questions=3000)
+    features = replace(features, nullable=(), scores=np.nan_to_num(features.scores))
+    features.scores[0, :2200] /= 100
+    features.scores[1, 2200:] += 30
+    parts = [(features.select(rows), targets[rows]) for rows in np.split(np.arange(3000), 15)]
+    packed, listed = pack(iter(parts), 4000, SIZE, 0), features.candidates >= 0
+    values = features.scores[:, listed].T
+    expected = ((values - values.mean(0)) / values.std(0)).clip(-LIMIT, LIMIT)
+    np.testing.assert_allclose(packed.x.numpy()[listed] * STEP, expected, atol=2 * STEP)

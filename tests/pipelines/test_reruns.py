@@ -13,8 +13,10 @@ from projects import call, citydesk, settings
 from citydesk import CitydeskError, load
 from citydesk.cli import main
 from citydesk.imports import PACKAGE
+from citydesk.pipelines.gated_search import kept_findings
 from citydesk.project.folder import Project
 from citydesk.project.params import Params, override
+from citydesk.tracking.records import read_records
 from citydesk.tracking.registry import Registry
 from citydesk.tracking.runs import publish
 
@@ -188,23 +190,32 @@ def test_newer_data_takes_over_unless_a_rollback_holds(own_project, tmp_path):
 
 
 @pytest.mark.slow
-def test_with_nothing_better_trending_is_the_champion(own_project):
+def test_the_starter_is_the_champion_until_a_model_beats_it_on_enough_clicks(own_project):
     shutil.rmtree(own_project.mlruns)
-    crippled = ["fusion.gated.learning_rate=1e-12", "fusion.mlp.learning_rate=1e-12"]
-    crippled += ["experts.sasrec.learning_rate=1e-12", "tuning.trials=0"]
-    crippled += ["fusion.gated.without=[popularity]"]
-    result = citydesk("run", *settings(*crippled), cwd=own_project.root)
-    assert "So trending is the champion" in result.stdout
-    assert load().about.fusion == "trending"
+    edit(own_project, "  questions: 1000  # The most questions asked", "  questions: 150  # The")
+    said = citydesk("run", cwd=own_project.root).stdout
+    assert "It must beat the starter on 200" in said and "So the starter is the champion" in said
+    assert load().about.fusion == "starter"
+    edit(own_project, "  questions: 150 ", "  questions: 1000 ")
+    assert re.search(
+        "new champion. .*beats the starter", citydesk("run", cwd=own_project.root).stdout
+    )
+    models("rollback")
+    assert load().about.fusion == "starter"
 
 
 @pytest.mark.slow
 def test_tune_extends_the_stages_study_and_the_next_run_uses_it(own_project):
     said = citydesk("tune", "--trials", "4", cwd=own_project.root).stdout
-    assert "The best of 6 trials" in said
+    assert "SASRec: The best of 6 trials" in said and "ranker: The best of 4 trials" in said
     citydesk("tune", "--trials", "2", "--segment", "local", cwd=own_project.root)
-    found = json.loads(own_project.best_params.read_text())["segments"]
-    assert "Tuning" not in citydesk("run", cwd=own_project.root).stderr
+    kept = json.loads(own_project.best_params.read_text())
+    found, run = kept["segments"], citydesk("run", cwd=own_project.root)
+    assert "Tuning" not in run.stderr
+    (gated,) = (record for record in read_records(own_project, "fusion") if record.name == "gated")
+    assert len(kept["gated"]) == 5 and kept["gated"].items() <= gated.params.items()
+    changed = override(own_project.params, ["fusion.gated.width=24"])
+    assert set(kept_findings(own_project, changed)) == set(kept["gated"]) - {"width"}
     tuned = json.loads(own_project.tuned.read_text())
     assert found["global"].items() <= tuned["default"].items()
     assert found["local"].items() <= tuned["segments"]["local"].items()

@@ -12,6 +12,8 @@ from optuna.trial import TrialState
 from citydesk import CitydeskError
 from citydesk.compute.settings import ComputeSettings
 from citydesk.experts.settings import SASRecSettings
+from citydesk.fusion.settings import GatedSettings
+from citydesk.project.params import Params, override
 from citydesk.project.settings import TuningSettings
 from citydesk.tuning.plots import draw_search
 from citydesk.tuning.search import search
@@ -29,7 +31,7 @@ def objective(diary, settings, report):
         time.sleep(600)
     value = 1 - abs(settings.dropout - 0.5)
     for step in range(3):
-        report(step, value)
+        report(step, value - 0.1)
     return value
 
 
@@ -113,6 +115,28 @@ def test_a_longer_search_shares_the_study_and_leaves_the_shorter_one_as_it_was(t
     assert run(tmp_path, trials=2).best == short.best
     assert run(tmp_path, trials=2, also_try=[longer.found]).best == longer.best
     assert run(tmp_path, trials=2, also_try=[longer.found], key="newer data").best == longer.best
+
+
+def fades_after_its_second_epoch(_, settings, report):
+    for epoch, value in enumerate((0.2, 0.5, 0.4), 1):
+        report(epoch, value)
+    return 0.5
+
+
+def test_a_trial_that_was_better_earlier_is_kept_at_that_epoch(tmp_path):
+    options = {"tuning": TuningSettings(space=SPACE, trials=1), "compute": ComputeSettings()}
+    options |= {"name": "test", "key": "", "seed": 0, "folder": tmp_path}
+    result = search(fades_after_its_second_epoch, None, SASRecSettings(epochs=4), **options)
+    assert result.best == SASRecSettings(epochs=4, stop_after=2)
+    assert result.found["stop_after"] == 2
+
+
+def test_the_space_is_split_by_model_however_it_is_written():
+    params = override(Params(), ["tuning.space.gated.width=[8]", "tuning.space.blocks=[3]"])
+    gated, sasrec = params.tuning.of_gated().space, params.tuning.of_sasrec(1).space
+    assert (gated["width"], sasrec["blocks"]) == ([8], [3])
+    assert set(gated) < set(GatedSettings.model_fields)
+    assert set(sasrec) < set(SASRecSettings.model_fields)
 
 
 def test_a_timeout_stops_after_the_round_under_way(tmp_path):

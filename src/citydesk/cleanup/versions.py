@@ -13,7 +13,7 @@ from citydesk.tracking.runs import AUTOMATIC
 
 NEWEST_VERSIONS = 6  # a run registers two
 FORMER_CHAMPIONS = 5
-FIGURES = ("leaderboard.csv", "slices.csv")
+FIGURES = ("leaderboard.csv", "slices.csv", "leaderboard-page-load.csv", "slices-page-load.csv")
 DONE = "true"
 
 

@@ -4,6 +4,7 @@ import csv
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
 
 import click
 
@@ -62,24 +63,33 @@ def cleaning_up(project: Project, registry: Registry) -> Iterator[None]:
 
 
 def leaderboard(project: Project) -> str:
-    with project.leaderboard.open(encoding="utf-8-sig", newline="") as file:
-        tested = [row for row in csv.DictReader(file) if row["window"] == "test"]
+    tested, at_page_load = map(_test_rows, (project.leaderboard, project.page_load_leaderboard))
     rows = [
         [
-            row["model"],
+            name,
             row["kind"],
             *(f"{float(row[column]):.3f}" for column in COLUMNS),
-            "{:.2f} ({:.2f} to {:.2f})".format(
-                *(float(row[column]) for column in ("mrr_ratio", "ratio_low", "ratio_high"))
-            ),
+            _ratio(row),
+            _ratio(at_page_load[name]) if name in at_page_load else "",
         ]
-        for row in tested
-        if row["kind"] != "expert" or row["model"].endswith("_global")
+        for name, row in tested.items()
+        if row["kind"] != "expert" or name.endswith("_global")
     ]
-    title = f"Leaderboard: replay of {int(tested[0]['questions']):,} test clicks"
+    title = f"Leaderboard: replay of {int(tested['trending']['questions']):,} test clicks"
     if json.loads(project.ingest_summary.read_text())["synthetic"]:
         title += " of the synthetic newspaper"
-    return f"{title}\n{table(['model', 'kind', *COLUMNS.values(), RATIO], rows)}"
+    headings = ["model", "kind", *COLUMNS.values(), RATIO, "The same at page load"]
+    return f"{title}\n{table(headings, rows)}"
+
+
+def _test_rows(path: Path) -> dict[str, dict[str, str]]:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return {row["model"]: row for row in csv.DictReader(file) if row["window"] == "test"}
+
+
+def _ratio(row: dict[str, str]) -> str:
+    columns = "mrr_ratio", "ratio_low", "ratio_high"
+    return "{:.2f} ({:.2f} to {:.2f})".format(*(float(row[column]) for column in columns))
 
 
 def outcome(project: Project, registry: Registry, was_by_hand: bool) -> str:

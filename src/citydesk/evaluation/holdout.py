@@ -13,15 +13,25 @@ from citydesk.data.windows import Windows
 from citydesk.errors import CitydeskError
 from citydesk.evaluation.insights import insights
 from citydesk.evaluation.leaderboard import segment_gain
-from citydesk.evaluation.metrics import HEADLINE, per_question
-from citydesk.evaluation.questions import describe_questions
-from citydesk.evaluation.replay import Answers, pick_questions, replay
+from citydesk.evaluation.metrics import over_both_moments
+from citydesk.evaluation.promotion import Comparison
+from citydesk.evaluation.questions import LIVE, describe_questions
+from citydesk.evaluation.replay import AT_CLICK, Answers, at_both_moments, pick_questions, replay
 from citydesk.experts.rules import SessionRules
 from citydesk.experts.sasrec.expert import SASRec
 from citydesk.experts.trending import HALF_LIVES
 from citydesk.fusion.features import FeatureExtractor, Features
 from citydesk.fusion.fusion import Fusion, SingleSignal
-from citydesk.recommender.ranker import MOST_READ, ONE_DAY, TRENDING, About, Ranker, trending
+from citydesk.recommender.ranker import (
+    MOST_READ,
+    ONE_DAY,
+    STARTER,
+    TRENDING,
+    About,
+    Ranker,
+    starter,
+    trending,
+)
 from citydesk.stream.stream import Stream
 
 
@@ -29,24 +39,30 @@ from citydesk.stream.stream import Stream
 class Holdout:
     log: Log
     rows: Array
+    pages: Array
     questions: pd.DataFrame
     about: About
 
     @classmethod
     def of(cls, log: Log, windows: Windows, most: int, seed: int, data_hash: str) -> "Holdout":
-        picked = {
-            w: pick_questions(log, windows.span(w), most, seed) for w in ("validation", "test")
-        }
-        rows = np.concatenate(list(picked.values()))
-        questions = describe_questions(log, rows)
-        questions["window"] = np.repeat(list(picked), [len(part) for part in picked.values()])
+        spans = {window: windows.span(window) for window in ("validation", "test")}
+        picked = [
+            at_both_moments(log, pick_questions(log, span, most, seed), span[0])
+            for span in spans.values()
+        ]
+        rows, pages = map(np.concatenate, zip(*picked, strict=True))
+        questions = describe_questions(log, rows, pages)
+        questions["window"] = np.repeat(list(spans), [len(own) for own, _ in picked])
         if questions.loc[questions["returning"], "window"].nunique() < len(picked):
             raise CitydeskError(
                 "No returning reader clicks in the validation or the test window, so nothing can "
                 "be measured. Use a longer log, with ids that stay the same for a reader."
             )
         about = About(fusion="", fitted_until=windows.validation, data_hash=data_hash)
-        return cls(log, rows, questions, about)
+        return cls(log, rows, pages, questions, about)
+
+    def replay(self, stream: Stream, rankers: Mapping[str, Ranker]) -> dict[str, Answers]:
+        return replay(stream, self.log, self.rows, rankers, self.pages)
 
     def asked_in(self, window: str) -> pd.DataFrame:
         """The window's questions from readers who had clicked before."""
@@ -55,7 +71,15 @@ class Holdout:
     def best(self, answers: Mapping[str, Answers], names: Iterable[str]) -> str:
         """Every choice between models is made here, on the validation window."""
         asked = self.asked_in("validation").index
-        return max(names, key=lambda n: per_question(answers[n].ranks[asked], HEADLINE).mean())
+        at_page_load = self.pages[asked] != AT_CLICK
+        return max(
+            names, key=lambda n: over_both_moments(answers[n].ranks[asked], at_page_load).mean()
+        )
+
+    def compare(self, first: Answers, second: Answers) -> Comparison:
+        asked = self.asked_in("validation").index
+        readers, at_page_load = self.log.reader[self.rows[asked]], self.pages[asked] != AT_CLICK
+        return Comparison.of(first.ranks[asked], second.ranks[asked], readers, at_page_load)
 
     def rankers(
         self, extractor: FeatureExtractor, fusions: Mapping[str, Fusion]
@@ -77,17 +101,18 @@ class ReplayResults:
 def beside_trending(
     holdout: Holdout, extractor: FeatureExtractor, fusions: Mapping[str, Fusion]
 ) -> ReplayResults:
-    """The fusions, and trending at every half-life, of which the best is the baseline."""
+    """The fusions, the starter, and trending at every half-life. The best is the baseline."""
     ours, stream = holdout.rankers(extractor.fresh(), fusions), Stream.before(holdout.log)
     theirs = {str(half_life): trending(half_life) for half_life in HALF_LIVES}
-    answers = replay(stream, holdout.log, holdout.rows, ours | theirs)
+    untrained = starter()
+    answers = holdout.replay(stream, ours | theirs | {STARTER: untrained})
     best, tuned, day = holdout.best(answers, ours), holdout.best(answers, theirs), str(ONE_DAY)
     found = insights(stream, ours[best], theirs[tuned], holdout.log)
     kept = {best: _without_readers(ours[best])}
-    for name, own in ((TRENDING, theirs[tuned]), (MOST_READ, theirs[day])):
+    for name, own in ((TRENDING, theirs[tuned]), (MOST_READ, theirs[day]), (STARTER, untrained)):
         kept |= holdout.rankers(own.extractor, {name: own.fusion})
     return ReplayResults(
-        {name: answers[name] for name in ours}
+        {name: answers[name] for name in (*ours, STARTER)}
         | {TRENDING: answers[tuned], "most_read_today": answers[day]},
         kept,
         stream.without_readers(),
@@ -116,8 +141,8 @@ def beside_experts(
     for own in finer:
         others[f"within {own.segment.name}"] = WithinSegment((*general.signals, *own.signals))
     rankers = holdout.rankers(extractor, {**fusions, **others})
-    answers = replay(stream, log, holdout.rows, rankers) | rules
-    tested, gains = holdout.asked_in("test"), []
+    answers = holdout.replay(stream, rankers) | rules
+    tested, gains = holdout.asked_in("test").query(f"protocol == '{LIVE}'"), []
     for segment in (expert.segment for expert in finer):
         both = answers[f"sasrec_{segment.name}"], answers.pop(f"within {segment.name}")
         if len(asked := tested[segment.mask(log.catalogue, tested["target"].to_numpy())]):
@@ -131,7 +156,7 @@ def _replay_rules(holdout: Holdout, extractor: FeatureExtractor) -> dict[str, An
     """The session rules, on the extractor's candidates."""
     rules = FeatureExtractor(extractor.retriever, [SessionRules()], extractor.context).fresh()
     rankers = holdout.rankers(rules, _each_alone(rules))
-    return replay(Stream.before(holdout.log), holdout.log, holdout.rows, rankers)
+    return holdout.replay(Stream.before(holdout.log), rankers)
 
 
 def _each_alone(extractor: FeatureExtractor) -> dict[str, Fusion]:

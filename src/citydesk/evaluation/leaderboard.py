@@ -13,21 +13,22 @@ from citydesk.evaluation.questions import DIMENSIONS
 from citydesk.evaluation.replay import Answers
 from citydesk.evaluation.significance import mean_interval, paired_difference, paired_ratio
 
-PROTOCOL, BASELINE = "live", "trending"
+BASELINE = "trending"
 
 
 def leaderboard(
     log: Log, windows: Windows, questions: pd.DataFrame, answers: Mapping[str, Answers]
 ) -> pd.DataFrame:
-    """One row for each window and model, over the readers who had clicked before."""
+    """One row for each protocol, window and model, over the readers who had clicked before."""
     rows = []
-    for window, asked in questions[questions["returning"]].groupby("window", sort=False):
+    counted = questions[questions["returning"]]
+    for (protocol, window), asked in counted.groupby(["protocol", "window"], sort=False):
         clicked = log.before(windows.span(str(window))[1]).article
         clicks = np.bincount(clicked, minlength=len(log.catalogue))
         for model, answered in answers.items():
             lists, shares = answered.lists[asked.index], asked["local_share"].to_numpy()
             rows.append(
-                {"model": model, "protocol": PROTOCOL, "window": window}
+                {"model": model, "protocol": protocol, "window": window}
                 | _beside(asked, answered, answers[BASELINE])
                 | accuracy(answered.ranks[asked.index])
                 | {"retrieved": float(answered.retrieved[asked.index].mean())}
@@ -41,8 +42,9 @@ def slices(questions: pd.DataFrame, answers: Mapping[str, Answers]) -> pd.DataFr
     rows = []
     for dimension in DIMENSIONS:
         counted = questions[questions["returning"] | (dimension == "history_length")]
-        for (window, name), asked in counted.groupby(["window", dimension], observed=True):
-            where = {"protocol": PROTOCOL, "window": window, "dimension": dimension, "slice": name}
+        groups = counted.groupby(["protocol", "window", dimension], observed=True)
+        for (protocol, window, name), asked in groups:
+            where = {"protocol": protocol, "window": window, "dimension": dimension, "slice": name}
             for model, answered in answers.items():
                 hits = accuracy(answered.ranks[asked.index], (10,))
                 rows.append(

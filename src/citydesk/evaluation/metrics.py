@@ -45,6 +45,12 @@ def per_question(ranks: Ranks, metric: str) -> NDArray[np.float64]:
     return np.where(ranks <= int(cutoff), GAINS[measure](ranks), 0.0)
 
 
+def over_both_moments(ranks: Ranks, at_page_load: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """By question, what averages to the mean of the two moments' headline figures."""
+    _, moment, sizes = np.unique(at_page_load, return_inverse=True, return_counts=True)
+    return per_question(ranks, HEADLINE) * (sizes.mean() / sizes)[moment]
+
+
 def accuracy(
     ranks: Ranks, cutoffs: Iterable[int] = CUTOFFS, measures: Iterable[str] = MEASURES
 ) -> dict[str, float]:

@@ -23,6 +23,7 @@ from citydesk.stream.retrieval import Retriever
 from citydesk.stream.stream import Stream
 
 QUESTIONS = 4000
+LIFT_WEIGHTS = (1.0, 0.6, 0.3)
 
 
 class TuningTask(NamedTuple):
@@ -36,19 +37,31 @@ class TuningTask(NamedTuple):
 def objective(
     task: TuningTask, settings: SASRecSettings, report: Callable[[int, float], None]
 ) -> float:
-    """NDCG@10 of a SASRec with these settings. `report` hears it after each earlier epoch."""
+    """NDCG@10 of a SASRec with these settings, after its best epoch.
 
-    def ndcg(model: SASRec) -> float:
-        return float(per_question(task.ranks(model), "ndcg_at_10").mean())
+    `report` hears it after each epoch but the last.
+    """
+    values = []
 
     def on_epoch(epoch: int, loss: float, model: Callable[[], SASRec]) -> None:
+        values.append(_ndcg(task, model()))
         if epoch < settings.epochs:
-            report(epoch, ndcg(model()))
+            report(epoch, values[-1])
 
-    fitted = fit_sasrec(
+    fit_sasrec(
         task.train, settings, task.seed, segment=task.segment, on_epoch=on_epoch, device=task.device
     )
-    return ndcg(fitted)
+    return max(values)
+
+
+def best_lift_weight(task: TuningTask, model: SASRec) -> float:
+    """In full, what it has learned from few clicks can upset the order of the most-read stories."""
+    weights = LIFT_WEIGHTS if model.popularity else LIFT_WEIGHTS[:1]
+    return max(weights, key=lambda weight: _ndcg(task, model.with_lift(weight)))
+
+
+def _ndcg(task: TuningTask, model: SASRec) -> float:
+    return float(per_question(task.ranks(model), "ndcg_at_10").mean())
 
 
 def tuning_task(

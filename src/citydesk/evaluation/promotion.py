@@ -1,11 +1,13 @@
 """Whether a new model should replace the champion."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+import numpy as np
 import pandas as pd
 
-from citydesk.evaluation.metrics import HEADLINE, per_question
+from citydesk.data.arrays import Array
+from citydesk.evaluation.metrics import over_both_moments
 from citydesk.evaluation.significance import Interval, paired_difference
 
 if TYPE_CHECKING:
@@ -16,12 +18,25 @@ FEWEST_AGAINST_STARTER = 200
 
 
 class Comparison(NamedTuple):
-    """Two models' MRR@10 on the same validation questions."""
+    """Two models' MRR@10 on the same validation clicks, as the mean of the two moments."""
 
     first: float
     second: float
     difference: Interval
-    questions: int
+    questions: int  # a click that is asked about twice counts once
+
+    @classmethod
+    def of(cls, first: Array, second: Array, readers: Array, at_page_load: Array) -> Self:
+        """From each model's ranks."""
+        ours, theirs = (over_both_moments(ranks, at_page_load) for ranks in (first, second))
+        difference = paired_difference(ours, theirs, readers)
+        clicks = int(np.count_nonzero(~at_page_load))
+        return cls(float(ours.mean()), float(theirs.mean()), difference, clicks)
+
+    @classmethod
+    def from_json(cls, fields: list[Any]) -> Self:
+        first, second, difference, questions = fields
+        return cls(first, second, Interval(*difference), questions)
 
     def __str__(self) -> str:
         low, high = self.difference.low, self.difference.high
@@ -47,7 +62,7 @@ def compare(
 ) -> Comparison | None:
     """Replay both from empty state, asking where neither was fitted. None: too little is left."""
     from citydesk.data.log import Log
-    from citydesk.evaluation.replay import pick_questions, replay_ranks
+    from citydesk.evaluation.replay import AT_CLICK, at_both_moments, pick_questions, replay_ranks
 
     start = max(span[0], first.about.fitted_until, second.about.fitted_until)
     if start >= span[1]:
@@ -57,10 +72,9 @@ def compare(
     rows = rows[log.returning()[rows]]
     if len(rows) < FEWEST_QUESTIONS:
         return None
-    ranks = replay_ranks(log, rows, {"first": first.ranker(), "second": second.ranker()})
-    ours, theirs = (per_question(ranks[name], HEADLINE) for name in ("first", "second"))
-    difference = paired_difference(ours, theirs, log.reader[rows])
-    return Comparison(float(ours.mean()), float(theirs.mean()), difference, len(rows))
+    rows, pages = at_both_moments(log, rows, start)
+    ranks = replay_ranks(log, rows, {"first": first.ranker(), "second": second.ranker()}, pages)
+    return Comparison.of(ranks["first"], ranks["second"], log.reader[rows], pages != AT_CLICK)
 
 
 def is_newer(challenger: "About", champion: "About") -> bool:
@@ -68,18 +82,29 @@ def is_newer(challenger: "About", champion: "About") -> bool:
     return changed and challenger.fitted_until > champion.fitted_until
 
 
+def against_starter(result: Comparison) -> Decision:
+    """Newer data is no excuse here: the starter has no weights to grow stale."""
+    if result.questions < FEWEST_AGAINST_STARTER:
+        return Decision(
+            False,
+            f"It must beat the starter on {FEWEST_AGAINST_STARTER} validation clicks by returning "
+            f"readers, and the log has {result.questions} so far.",
+        )
+    if result.difference.estimate <= 0:
+        return Decision(False, f"It does not beat the starter: {result}.")
+    return Decision(True, f"It beats the starter: {result}.")
+
+
 def decide(
-    own: float,
-    trending: float,
-    against_champion: Callable[[], tuple[Comparison | None, bool]] | None,
+    trending: Comparison, against_champion: Callable[[], tuple[Comparison | None, bool]] | None
 ) -> Decision:
     """A challenger must beat trending, and the champion too unless its data is newer.
 
     `against_champion` gives the comparison and whether the data is newer. It is a whole replay,
     so it is called only if the answer matters.
     """
-    figures = f"validation MRR@10 {own:.3f} against {trending:.3f}"
-    if own <= trending:
+    figures = f"validation MRR@10 {trending.first:.3f} against {trending.second:.3f}"
+    if trending.difference.estimate <= 0:
         return Decision(False, f"It does not beat trending: {figures}.")
     if against_champion is None:
         return Decision(True, f"It beats trending: {figures}.")

@@ -7,14 +7,17 @@ from citydesk.data.arrays import Array
 from citydesk.data.catalogue import LOCAL
 from citydesk.data.log import Log
 from citydesk.data.tables import HOUR, NEVER
+from citydesk.evaluation.replay import AT_CLICK
 
 AGES = {"under 1 hour": 1, "1 to 6 hours": 6, "6 to 24 hours": 24, "over a day": np.inf}
 HISTORIES = {"new reader": 0, "1 to 2 reads": 2, "3 to 9": 9, "10 to 29": 29, "30 or more": np.inf}
 LARGEST_CATEGORIES = 10
-DIMENSIONS = ("category", "locality", "segment", "article_age", "history_length")
+DIMENSIONS = ("category", "locality", "segment", "article_age", "history_length", "story")
+# When a question is asked: just before the click that answers it, or as the page before it loads.
+PROTOCOLS = LIVE, PAGE_LOAD = "live", "page_load"
 
 
-def describe_questions(log: Log, rows: Array) -> pd.DataFrame:
+def describe_questions(log: Log, rows: Array, pages: Array | None = None) -> pd.DataFrame:
     catalogue, targets, time = log.catalogue, log.article[rows], log.time[rows]
     reads, local, labelled = _reads_before(log, rows).T
     first_click = np.full(len(catalogue), NEVER)
@@ -28,6 +31,7 @@ def describe_questions(log: Log, rows: Array) -> pd.DataFrame:
     locality = np.array(["unlabelled", "local", "nonlocal"])[catalogue.locality[targets]]
     return pd.DataFrame(
         {
+            "protocol": LIVE if pages is None else np.where(pages == AT_CLICK, LIVE, PAGE_LOAD),
             "reader": log.reader[rows],
             "target": targets,
             "returning": reads > 0,
@@ -37,6 +41,7 @@ def describe_questions(log: Log, rows: Array) -> pd.DataFrame:
             "segment": category + "/" + locality,
             "article_age": pd.cut(hours, [-np.inf, *AGES.values()], labels=list(AGES)),
             "history_length": pd.cut(reads, [-1, *HISTORIES.values()], labels=list(HISTORIES)),
+            "story": np.where(reads == 1, "first story", "later story"),
         }
     )
 

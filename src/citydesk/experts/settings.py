@@ -32,6 +32,9 @@ class SASRecSettings(Settings):
     weight_decay: float = Field(0.01, ge=0, description="AdamW's weight decay")
     batch: int = Field(16, ge=1, description="Sequences of `length` clicks in a step")
     epochs: int = Field(2, ge=1, description="Passes over the training clicks")
+    stop_after: int | None = Field(
+        None, ge=1, description="End after this epoch of the schedule. A search sets its best one"
+    )
     most_clicks: int = Field(300_000, ge=100, description="It trains on this many, the newest")
     sentence_model: str | None = Field(
         None, description="A sentence-transformers model that embeds headlines (extra: sentences)"

@@ -8,7 +8,6 @@ from citydesk.fusion.gated_inputs import LIMIT
 from citydesk.fusion.question_features import QuestionFeature
 
 CONTEXT_VALUES = 509  # context values share this many vectors
-UNLISTED = -1e4
 
 
 class GatedNetwork(nn.Module):
@@ -46,18 +45,27 @@ class GatedNetwork(nn.Module):
         situation = (self.question(question) + where).relu_()
         return situation, 2 * self.gate(situation).sigmoid()
 
+    def start_at_zero(self) -> None:
+        """So that it scores as its base does, until the clicks teach it better."""
+        for weight in (self.attention.weight, self.last.weight, self.last.bias):
+            nn.init.zeros_(weight)
+
     def forward(
-        self, x: Tensor, listed: Tensor, question: Tensor, context: Tensor, usual: int
-    ) -> Tensor:
-        """[Q, C, inputs] -> [Q, C]. Candidates past the usual number sway no other's score."""
+        self, x: Tensor, base: Tensor, log_weight: Tensor, question: Tensor, context: Tensor,
+        usual: int, unit: float = 1.0,
+    ) -> Tensor:  # fmt: skip
+        """[Q, C, inputs], in units of so many standard deviations -> [Q, C], added to `base`.
+
+        Candidates past the usual number sway no other's score.
+        """
         situation, trust = self.situation(question, context)
-        hidden = (
-            self.first(x * trust[:, None]).add_(self.first_question(situation)[:, None]).relu_()
-        )
+        # The gate scales the weights and not the inputs, which are many more.
+        first = (trust * unit)[:, :, None] * self.first.weight.T  # [Q, inputs, W]
+        hidden = torch.baddbmm(self.first_question(situation)[:, None], x, first).relu_()
         # Each candidate is judged beside the list's average and its front runners.
-        direct = self.attention(hidden)[..., 0]
-        padding = (~listed[:, :usual]) * UNLISTED
-        views = torch.stack([padding, padding + direct[:, :usual]], 1).softmax(2)  # [Q, 2, C]
+        direct = self.attention(hidden)[..., 0] + base
+        weight = log_weight[:, :usual]
+        views = torch.stack([weight, weight + direct[:, :usual]], 1).softmax(2)  # [Q, 2, C]
         summary = torch.cat([(views @ hidden[:, :usual]).flatten(1), situation], 1)
         hidden = self.second(hidden).add_(self.summary(summary)[:, None]).relu_()
         return direct + (hidden @ self.last(situation)[:, :, None])[..., 0]

@@ -21,13 +21,16 @@ Family = Literal[
 
 class GatedSettings(Settings):
     questions: int = Field(120_000, ge=10, description="The most questions that it trains on")
+    candidates: int = Field(
+        40, ge=10, description="Of a question in training: the first, and a sample of the rest"
+    )
     width: int = Field(32, ge=4, le=1024, description="Width of the hidden layers")
-    epochs: int = Field(3, ge=1, description="Passes over the questions")
+    epochs: int = Field(4, ge=1, description="Passes over the questions")
     batch: int = Field(64, ge=1, description="Questions in a step")
-    learning_rate: float = Field(0.004, gt=0, description="Peak of the one-cycle schedule")
-    weight_decay: float = Field(0.2, ge=0, description="AdamW's weight decay")
+    learning_rate: float = Field(0.006, gt=0, description="Peak of the one-cycle schedule")
+    weight_decay: float = Field(0.2, ge=0, description="AdamW's weight decay. Few clicks get more")
     head_start: float = Field(
-        0.6, ge=0, description="Added to the score of the most-read story, so that it is not buried"
+        0.0, ge=0, description="Added to the score of the most-read story, to favour it"
     )
     without: tuple[Family, ...] = Field((), description="Families left out, for an ablation")
 

@@ -6,6 +6,7 @@ import pandas as pd
 
 from citydesk.data.click_file import read_clicks
 from citydesk.errors import CitydeskError
+from citydesk.evaluation.questions import LIVE, PROTOCOLS
 from citydesk.ingest.ingestion import ingest
 from citydesk.notebook.later import later_leaderboard
 from citydesk.notebook.settings import params_of
@@ -34,18 +35,24 @@ def fit(
     return model
 
 
-def evaluate(*data: Any, progress: bool = True, **settings: Any) -> pd.DataFrame:
-    """The leaderboard: a row for each model and window.
+def evaluate(
+    *data: Any, protocol: str = LIVE, progress: bool = True, **settings: Any
+) -> pd.DataFrame:
+    """The leaderboard: a row for each model and window, at the click or at `"page_load"`.
 
     evaluate(clicks, articles=None, **settings)   trains as `fit` does
     evaluate(model)                               of the run that fitted it, with no training
     evaluate(model, clicks, articles=None)        of that model, on the clicks after its log
     """
+    if protocol not in PROTOCOLS:
+        raise CitydeskError(f"There is no protocol {protocol!r}. Use {' or '.join(PROTOCOLS)}.")
     if "model" in settings:
         data = (settings.pop("model"), *data)
     if data and isinstance(data[0], Recommender):
-        return _evaluate_model(*data, **settings)
-    return _evaluate_log(*data, progress=progress, **settings)
+        board = _evaluate_model(*data, **settings)
+    else:
+        board = _evaluate_log(*data, progress=progress, **settings)
+    return board[board["protocol"] == protocol].reset_index(drop=True)
 
 
 def _evaluate_log(
@@ -57,7 +64,8 @@ def _evaluate_log(
 
 
 def _leaderboard(project: Project) -> pd.DataFrame:
-    return pd.read_csv(project.leaderboard)
+    boards = map(pd.read_csv, (project.leaderboard, project.page_load_leaderboard))
+    return pd.concat([board for board in boards if len(board)], ignore_index=True)
 
 
 def _evaluate_model(
@@ -69,7 +77,7 @@ def _evaluate_model(
                 "Only a model from `fit` has a leaderboard, and that of its own run. "
                 "Give later clicks to score it on: evaluate(model, clicks)."
             )
-        return model.leaderboard.copy()
+        return model.leaderboard
     fitted_with = model.source.model_dump(exclude_defaults=True)
     params = params_of({f"data.{name}": value for name, value in fitted_with.items()} | settings)
     with temporary_project(clicks, articles, params) as project:

@@ -13,7 +13,7 @@ from citydesk.errors import CitydeskError
 from citydesk.evaluation.leaderboard import leaderboard
 from citydesk.evaluation.metrics import HEADLINE
 from citydesk.evaluation.questions import describe_questions
-from citydesk.evaluation.replay import pick_questions, replay
+from citydesk.evaluation.replay import at_both_moments, pick_questions, replay
 from citydesk.project.params import Params
 from citydesk.recommender.ranker import MOST_READ, TRENDING
 from citydesk.recommender.recommender import Recommender
@@ -31,7 +31,8 @@ def later_leaderboard(
             f"No click is later than the model's log, which ends at {timestamp(model.as_of)}. "
             "Give later clicks, or fit on earlier ones."
         )
-    questions = describe_questions(log, rows).assign(window="test")
+    rows, pages = at_both_moments(log, rows, start)
+    questions = describe_questions(log, rows, pages).assign(window="test")
     if not questions["returning"].any():
         raise CitydeskError(
             "No returning reader is among the later clicks, so nothing can be measured. "
@@ -46,7 +47,7 @@ def later_leaderboard(
     rankers = {model.about.fusion: model.ranker().fresh()}
     rankers[TRENDING] = model.ranker(TRENDING).fresh()
     rankers["most_read_today"] = model.ranker(MOST_READ).fresh()
-    answers = replay(Stream.before(log), log, rows, rankers)
+    answers = replay(Stream.before(log), log, rows, rankers, pages)
     windows = Windows(train=start, fusion=start, validation=start, test=start, end=NEVER)
     board = leaderboard(log, windows, questions, answers).assign(window="later")
     return board.sort_values(HEADLINE, ascending=False, kind="stable", ignore_index=True)

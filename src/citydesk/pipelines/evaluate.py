@@ -8,7 +8,8 @@ import pandas as pd
 from citydesk.compute import parallel
 from citydesk.data.spreadsheet import write_csv
 from citydesk.evaluation.holdout import Holdout, beside_experts, beside_trending, replay_job
-from citydesk.evaluation.leaderboard import BASELINE, PROTOCOL, leaderboard, slices
+from citydesk.evaluation.leaderboard import BASELINE, leaderboard, slices
+from citydesk.evaluation.questions import LIVE, PAGE_LOAD, PROTOCOLS
 from citydesk.files import write_atomically
 from citydesk.fusion.methods import FUSIONS
 from citydesk.hashing import digest
@@ -18,7 +19,7 @@ from citydesk.pipelines.stage import stage
 from citydesk.project.folder import Project
 from citydesk.project.params import Params
 from citydesk.recommender.bundle import save_bundle
-from citydesk.recommender.ranker import MOST_READ, TRENDING
+from citydesk.recommender.ranker import MOST_READ, STARTER, TRENDING
 from citydesk.recommender.recommender import Recommender
 from citydesk.recommender.storage import load_components
 from citydesk.tracking.records import PARENT, Record, write_records
@@ -43,11 +44,11 @@ def run(project: Project, params: Params) -> None:
     ours, paper = parallel.run_jobs(replay_job, holdout, jobs, params.compute, title="Replaying")
     answers, rankers = ours.answers | paper.answers, ours.rankers | paper.rankers
     chosen = {"best": holdout.best(answers, fusions), "paper": holdout.best(answers, papers)}
-    chosen[BASELINE] = BASELINE
+    chosen |= {BASELINE: BASELINE, STARTER: STARTER}
     clicks_add = json.loads(project.ingest_summary.read_text())["clicks_add"]
     ours.stream.catalogue.unpublished[:] = inputs.log.catalogue.unpublished
     for role, name in chosen.items():
-        bundled = {one: rankers[one] for one in (name, TRENDING, MOST_READ)}
+        bundled = {one: rankers[one] for one in (name, TRENDING, MOST_READ, STARTER)}
         save_bundle(Recommender(ours.stream, bundled, clicks_add), project.bundles / role)
 
     board = leaderboard(inputs.log, inputs.windows, holdout.questions, answers)
@@ -56,11 +57,20 @@ def run(project: Project, params: Params) -> None:
     by_slice = slices(holdout.questions, {name: answers[name] for name in (*fusions, BASELINE)})
     segments = load_components(project.experts)[1]["segments"]
     insights = {**chosen, "segments": segments, **ours.insights, **paper.insights}
+    best = answers[chosen["best"]]
+    insights["against"] = {one: holdout.compare(best, answers[one]) for one in (BASELINE, STARTER)}
     write_atomically(project.insights, json.dumps(insights, indent=1))
-    write_csv(board.round(5), project.leaderboard)
-    write_csv(by_slice.round(5), project.slices)
-    summary = {role: _metrics(board, name, SUMMARY) for role, name in chosen.items()}
-    write_atomically(project.metrics, json.dumps({PROTOCOL: summary}, indent=1))
+    for protocol, board_file, slice_file in (
+        (LIVE, project.leaderboard, project.slices),
+        (PAGE_LOAD, project.page_load_leaderboard, project.page_load_slices),
+    ):
+        for table, file in ((board, board_file), (by_slice, slice_file)):
+            write_csv(table[table["protocol"] == protocol].round(5), file)
+    summary = {
+        protocol: {role: _metrics(board, protocol, name, SUMMARY) for role, name in chosen.items()}
+        for protocol in PROTOCOLS
+    }
+    write_atomically(project.metrics, json.dumps(summary, indent=1))
     write_records(project, "evaluate", _records(project, board, insights))
 
 
@@ -70,21 +80,30 @@ def _kind(name: str, is_fusion: bool) -> str:
     )
 
 
-def _metrics(board: pd.DataFrame, model: str, names: tuple[str, ...] = ()) -> dict[str, float]:
-    rows = board[board["model"] == model].set_index("window").select_dtypes("number")
+def _metrics(
+    board: pd.DataFrame, protocol: str, model: str, names: tuple[str, ...] = ()
+) -> dict[str, float]:
+    own = board[(board["protocol"] == protocol) & (board["model"] == model)]
+    rows = own.set_index("window").select_dtypes("number")
     figures = rows.filter(names or rows.columns).stack().dropna()
     return {f"{window}_{name}": round(float(value), 5) for (window, name), value in figures.items()}
 
 
 def _records(project: Project, board: pd.DataFrame, insights: dict[str, Any]) -> list[Record]:
+    def metrics(model: str) -> dict[str, float]:
+        at_page_load = _metrics(board, PAGE_LOAD, model, SUMMARY[:3]).items()
+        return _metrics(board, LIVE, model) | {f"{PAGE_LOAD}_{n}": v for n, v in at_page_load}
+
     tuned = {BASELINE: {"half_life_minutes": insights["trending_half_life_minutes"]}}
-    files = [str(path.relative_to(project.root)) for path in (project.leaderboard, project.slices)]
-    tags = {"best_fusion": insights["best"], "protocol": PROTOCOL}
+    tables = [project.leaderboard, project.slices]
+    tables += [project.page_load_leaderboard, project.page_load_slices]
+    files = [str(path.relative_to(project.root)) for path in tables]
+    tags = {"best_fusion": insights["best"], "protocol": LIVE}
     parent = Record(
-        "evaluate", PARENT, metrics=_metrics(board, insights["best"]), tags=tags, artifacts=files
+        "evaluate", PARENT, metrics=metrics(insights["best"]), tags=tags, artifacts=files
     )
     models = board[["model", "kind"]].drop_duplicates().itertuples(index=False)
     return [
         parent,
-        *(Record(name, kind, tuned.get(name, {}), _metrics(board, name)) for name, kind in models),
+        *(Record(name, kind, tuned.get(name, {}), metrics(name)) for name, kind in models),
     ]

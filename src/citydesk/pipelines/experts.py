@@ -5,10 +5,13 @@ from dataclasses import dataclass
 
 from citydesk.compute import parallel
 from citydesk.data.segments import GLOBAL, Segment, plan_segments
+from citydesk.errors import CitydeskError
+from citydesk.evaluation.objective import best_lift_weight, tuning_task
 from citydesk.experts.sasrec.expert import SASRec
 from citydesk.experts.sasrec.training import TooFewClicks, fit_sasrec, keep_helpful_heads
 from citydesk.experts.settings import SASRecSettings
 from citydesk.experts.sknn import SKNN
+from citydesk.networks import one_thread
 from citydesk.pipelines.inputs import Inputs
 from citydesk.pipelines.stage import stage
 from citydesk.project.folder import Project
@@ -46,6 +49,15 @@ def train(inputs: Inputs, job: Job) -> tuple[SASRec, list[float]] | None:
     return model, losses
 
 
+def lift_weight(inputs: Inputs, general: SASRec) -> float:
+    try:
+        task = tuning_task(inputs.log, inputs.windows, seed=inputs.params.seed)
+    except CitydeskError:  # there is no question to choose by
+        return 1.0
+    with one_thread():
+        return best_lift_weight(task, general)
+
+
 @stage
 def run(project: Project, params: Params) -> None:
     inputs = Inputs.read(project, params)
@@ -60,6 +72,8 @@ def run(project: Project, params: Params) -> None:
         train, inputs, jobs, params.compute, costs=costs, title="Training experts"
     )
     (trunk, trunk_losses), *trained = [result for result in results if result]
+    lift = lift_weight(inputs, trained[0][0])
+    trained = [(model.with_lift(lift), losses) for model, losses in trained]
     sknns = [SKNN(params.experts.sknn, model.segment) for model, _ in trained]
     dropped = {segment.name: reason for segment, reason in plan.dropped.items()}
     for job, result in zip(jobs, results, strict=True):
@@ -80,6 +94,8 @@ def run(project: Project, params: Params) -> None:
     records += [record(f"sasrec_{m.segment.name}", m, losses) for m, losses in trained]
     records += [record(f"sknn_{m.segment.name}", m, []) for m in sknns]
     write_records(project, "experts", records)
+    if lift != 1:
+        print(f"Beside live popularity, SASRec ranks best at {lift:g} of its own scores.")
     print(f"Segments with experts: {', '.join(kept)}.")
     for name, reason in dropped.items():
         print(f"  Dropped {name}: {reason}.")

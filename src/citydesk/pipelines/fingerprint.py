@@ -43,6 +43,7 @@ def run(project: Project, params: Params) -> None:
     # Each study's settings stand alone, so that one does not rerun the other.
     settings |= {f"studies.{name}": study for name, study in settings.pop("studies").items()}
     settings["experts.context"] = settings["experts"]["context"]
+    settings["tuning.gated"] = params.tuning.of_gated().model_dump(mode="json")
     inputs |= {f"params/{key}": json.dumps(value, indent=1) for key, value in settings.items()}
     for module in Path(__file__).parent.glob("[a-z]*.py"):
         inputs[f"code/{module.stem}"] = digest(*code_files(f"citydesk.pipelines.{module.stem}"))

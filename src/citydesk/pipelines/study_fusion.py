@@ -20,7 +20,8 @@ NOT_SEARCHED = {"epochs", "keyed_by", "most_clicks"}
 @stage
 def run(project: Project, params: Params) -> None:
     settings, records = params.studies.fusion, list[Record]()
-    space = {name: own for name, own in params.tuning.space.items() if name not in NOT_SEARCHED}
+    tuning = params.tuning.of_sasrec(settings.trials)
+    space = {name: own for name, own in tuning.space.items() if name not in NOT_SEARCHED}
     inputs = project.clicks, project.articles, project.inputs / "code/study_fusion"
     caps = settings.model_dump_json(include={"clicks", "questions", "fusion_questions"})
 
@@ -31,7 +32,7 @@ def run(project: Project, params: Params) -> None:
             settings.sasrec,
             name=f"sasrec_global under {name}",
             key=digest(*inputs, caps),
-            tuning=params.tuning.model_copy(update={"space": space, "trials": settings.trials}),
+            tuning=tuning.model_copy(update={"space": space}),
             compute=params.compute,
             seed=params.seed,
             folder=project.journals,

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pyarrow.parquet import read_metadata
+
 from citydesk.errors import CitydeskError
 from citydesk.experts.settings import SASRecSettings
 from citydesk.files import write_atomically
@@ -17,18 +19,22 @@ if TYPE_CHECKING:
     from citydesk.tuning.search import Search
 
 GLOBAL = "global"
+USUAL_TRIALS, FEWEST_CLICKS = 4, 100_000
 
 
 @stage
 def run(project: Project, params: Params) -> None:
-    found = {name: with_changes(params, saved) for name, saved in read_best_params(project).items()}
+    saved = read_best_params(project).segments
+    found = {name: with_changes(params, own) for name, own in saved.items()}
     best = found.pop(GLOBAL, params.experts.sasrec)
     plots, records = project.artifacts / "tuning", []
     plots.mkdir(exist_ok=True)
-    if params.tuning.trials:
+    if trials_of(project, params):
         result = search_segment(project, params, GLOBAL)
         best, records = result.best, [record_with_plots(project, result, plots)]
         print(describe(result))
+    elif params.tuning.trials is None:
+        print(f"Left out: the search, since the log has under {FEWEST_CLICKS:,} clicks.")
     else:
         print("No search, since tuning.trials is 0.")
     write_records(project, "tune", records)
@@ -36,9 +42,16 @@ def run(project: Project, params: Params) -> None:
     write_atomically(project.tuned, tuned.model_dump_json(indent=2))
 
 
+def trials_of(project: Project, params: Params) -> int:
+    if params.tuning.trials is not None:
+        return params.tuning.trials
+    return USUAL_TRIALS if read_metadata(project.clicks).num_rows >= FEWEST_CLICKS else 0
+
+
 def with_changes(params: Params, saved: dict[str, Any]) -> SASRecSettings:
     """Less the settings that have left the search space since."""
-    changes = {name: value for name, value in saved.items() if name in params.tuning.space}
+    searched = {*params.tuning.space, "stop_after"}
+    changes = {name: value for name, value in saved.items() if name in searched}
     written = {"experts": {"sasrec": params.experts.sasrec.model_dump() | changes}}
     return check_params(written, "What `citydesk tune` found").experts.sasrec
 
@@ -58,14 +71,14 @@ def search_segment(
     if name not in segments:
         raise CitydeskError(f"The segment '{name}' has no expert. Use {', '.join(segments)}.")
     inputs = (project.clicks, project.articles, project.windows, project.inputs / "code/tune")
-    saved = read_best_params(project)
+    saved = read_best_params(project).segments
     return search(
         objective,
         tuning_task(data.log, data.windows, segments[name], params.seed, params.compute.device),
         params.experts.sasrec,
         name=name,
         key=digest(*inputs, *params.experts.context),
-        tuning=params.tuning,
+        tuning=params.tuning.of_sasrec(trials_of(project, params)),
         compute=params.compute,
         seed=params.seed,
         folder=project.journals,
@@ -75,7 +88,7 @@ def search_segment(
     )
 
 
-def record_with_plots(project: Project, result: "Search[SASRecSettings]", folder: Path) -> Record:
+def record_with_plots(project: Project, result: "Search[Any]", folder: Path) -> Record:
     from citydesk.tuning.plots import draw_search
 
     record = result.record("live")
@@ -84,7 +97,7 @@ def record_with_plots(project: Project, result: "Search[SASRecSettings]", folder
     return record
 
 
-def describe(result: "Search[SASRecSettings]") -> str:
+def describe(result: "Search[Any]") -> str:
     shown = {key: f"{v:.3g}" if isinstance(v, float) else v for key, v in result.found.items()}
     found = ", ".join(f"{key} {value}" for key, value in shown.items())
     return (

@@ -53,6 +53,8 @@ class Project:
     validation = _At("reports/validation.json")
     leaderboard = _At("reports/leaderboard.csv")
     slices = _At("reports/slices.csv")
+    page_load_leaderboard = _At("reports/leaderboard-page-load.csv")
+    page_load_slices = _At("reports/slices-page-load.csv")
     metrics = _At("reports/metrics.json")
     insights = _At("reports/insights.json")
     curves = _At("reports/curves.csv")

@@ -48,7 +48,7 @@ class Params(Settings):
         ValidationSettings(), description="Checks on the data, before any training"
     )
     tuning: TuningSettings = Field(
-        TuningSettings(), description="Optuna's search for the settings of SASRec"
+        TuningSettings(), description="Optuna's searches for better settings"
     )
     experts: ExpertSettings = Field(ExpertSettings(), description="The models that score articles")
     fusion: FusionSettings = Field(

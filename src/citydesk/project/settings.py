@@ -1,7 +1,7 @@
 """The sections of params.yaml that steer the platform, not the models."""
 
 import re
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 from urllib.parse import parse_qs, urlsplit
 
 from pydantic import Field, field_validator, model_validator
@@ -9,6 +9,7 @@ from pydantic import Field, field_validator, model_validator
 from citydesk.settings import Settings
 
 Choices = Annotated[list[bool | int | float | str], Field(min_length=1)]
+GATED = "gated."  # in tuning.space, before a setting of the gated ranker
 _HOST = re.compile(r"(?:https?://)?(?:[\w.-]+|\[[\da-f:]+\])(?::\d+)?/?")
 
 
@@ -51,9 +52,12 @@ class Range(Settings):
 
 
 class TuningSettings(Settings):
-    """Optuna's search over the settings of SASRec."""
+    """Optuna's searches over the settings of SASRec and of the gated ranker."""
 
-    trials: int = Field(4, ge=0, description="Trials in the pipeline. The first is the default")
+    trials: int | None = Field(
+        None, ge=0, description="SASRec's trials in the pipeline. null: 4, or none on a small log"
+    )
+    gated_trials: int = Field(0, ge=0, description="The gated ranker's trials in the pipeline")
     jobs: int = Field(2, ge=1, description="Trials that run side by side, in rounds of this size")
     space: dict[str, Range | Choices] = Field(
         default={
@@ -64,9 +68,32 @@ class TuningSettings(Settings):
             "blocks": [1, 2],
             "batch": [8, 16, 32],
             "epochs": Range(low=1, high=4),
+            "gated.learning_rate": Range(low=0.002, high=0.02, log=True),
+            "gated.weight_decay": Range(low=0.05, high=3.0, log=True),
+            "gated.width": [16, 32, 64],
+            "gated.batch": [64, 128, 256],
+            "gated.epochs": Range(low=2, high=8),
         },
-        description="For each setting of experts.sasrec, a range or a list of choices",
+        description="A range or choices for settings of experts.sasrec, and of fusion.gated",
     )
+
+    def of_sasrec(self, trials: int) -> Self:
+        space = {name: own for name, own in self.space.items() if not name.startswith(GATED)}
+        return self.model_copy(update={"space": space, "trials": trials})
+
+    def of_gated(self) -> Self:
+        own = (name for name in self.space if name.startswith(GATED))
+        space = {name.removeprefix(GATED): self.space[name] for name in own}
+        return self.model_copy(update={"space": space, "trials": self.gated_trials})
+
+    @field_validator("space", mode="before")
+    @classmethod
+    def _flattened(cls, space: Any) -> Any:
+        """`-S tuning.space.gated.width=...` makes a section of the prefix."""
+        if not isinstance(space, dict) or not isinstance(nested := space.get("gated"), dict):
+            return space
+        rest = {name: own for name, own in space.items() if name != "gated"}
+        return rest | {f"{GATED}{name}": own for name, own in nested.items()}
 
 
 class TrackingSettings(Settings):

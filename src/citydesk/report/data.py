@@ -17,6 +17,7 @@ from citydesk.tracking.registry import Registry
 
 Row = dict[str, Any]
 TRENDING = "trending"
+UNTRAINED = (TRENDING, "starter")
 # A category may be called 2024 or NA, so nothing guesses which columns are numbers.
 TEXT = {
     "model", "kind", "protocol", "window", "dimension", "slice",
@@ -28,6 +29,8 @@ TEXT = {
 class ReportData:
     leaderboard: dict[str, Row]  # by model, best first. This and the slices are of the test window
     slices: list[Row]
+    at_page_load: dict[str, Row]  # the same two, under that protocol
+    page_load_slices: list[Row]
     insights: dict[str, Any]
     validation: dict[str, Any]
     labels: dict[str, Any]
@@ -53,6 +56,8 @@ class ReportData:
         return cls(
             leaderboard={row["model"]: row for row in leaderboard},
             slices=_test_rows(project.slices),
+            at_page_load={row["model"]: row for row in _test_rows(project.page_load_leaderboard)},
+            page_load_slices=_test_rows(project.page_load_slices),
             insights=json.loads(project.insights.read_bytes()),
             validation=json.loads(project.validation.read_bytes()),
             labels=json.loads(labels.read_bytes()),
@@ -66,7 +71,7 @@ class ReportData:
     @property
     def about_champion(self) -> bool:
         """Whether the page describes the champion. Otherwise it describes this run's best model."""
-        return self.champions.from_this_run and self.champions.current.model != TRENDING
+        return self.champions.from_this_run and self.champions.current.model not in UNTRAINED
 
     @property
     def model(self) -> str:
@@ -77,6 +82,13 @@ class ReportData:
         return {
             row["slice"]: row for row in self.slices if (row["dimension"], row["model"]) == wanted
         }
+
+    @property
+    def on_first_story(self) -> Row | None:
+        """At page load."""
+        wanted = self.model, "story", "first story"
+        rows = self.page_load_slices
+        return next((r for r in rows if (r["model"], r["dimension"], r["slice"]) == wanted), None)
 
     @property
     def read_local_share(self) -> float | None:

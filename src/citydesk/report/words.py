@@ -11,6 +11,7 @@ MIN_CLICKS = 30  # below this, a bootstrap's interval is too narrow to be believ
 MODELS = {
     "gated": "live blend",
     "trending": "trending now",
+    "starter": "starter blend",
     "most_read_today": "most read today",
     "sasrec_global": "reading-order model",
     "sasrec_mlp": "reading-order blend",

@@ -54,20 +54,25 @@ class Stream:
         return Stream(self.catalogue, self.context, self.newest, self.days)
 
     def play(
-        self, clicks: Log, consumers: Sequence[Consumer], questions: Array = NO_QUESTIONS
-    ) -> Iterator[tuple[Array, list[Any]]]:
+        self,
+        clicks: Log,
+        consumers: Sequence[Consumer],
+        questions: Array = NO_QUESTIONS,
+        after: Array | None = None,
+    ) -> Iterator[tuple[slice, list[Any]]]:
         """Show the clicks to the consumers, with a question just before each of the given rows.
 
-        For each batch that has questions, yield their rows and each consumer's answer.
+        Where `after` is true it comes just after, as the click's page loads. Keep to time order.
+        For each batch that has questions, yield which they are and each consumer's answer.
         """
         asked, retired = 0, False
-        for batch in self._batches(clicks, questions):
+        for batch in self._batches(clicks, questions, after):
             answers = [consumer.replay(batch) for consumer in consumers]
             if batch.new_day and batch.new_day.retired.any():
                 retired = True
                 self.replace_reads(consumers)
             if count := len(batch.asked):
-                yield questions[asked : asked + count], answers
+                yield slice(asked, asked + count), answers
                 asked += count
         if retired:  # only now, since the clicks name readers by these codes
             lengths = self.histories.links.length[: len(self.readers)]
@@ -96,7 +101,7 @@ class Stream:
             self.readers.release(known)
             self.replace_reads(consumers)
 
-    def _batches(self, clicks: Log, asked: Array) -> Iterator[EventBatch]:
+    def _batches(self, clicks: Log, asked: Array, after: Array | None) -> Iterator[EventBatch]:
         time = clicks.time
         click, question = int(time.searchsorted(self.as_of, "right")), 0
         if click:
@@ -104,7 +109,8 @@ class Stream:
         for start in range(0, click, MOST_EVENTS):
             old = clicks.select(slice(start, min(start + MOST_EVENTS, click)))
             yield self.restoring(old.select(self.histories.record(old)[:, COUNTS] > 0))
-        due = time.searchsorted(time[asked])  # before the first click of the question's moment
+        moments = time[asked] if after is None else time[asked] + after
+        due = time.searchsorted(moments)  # before the first click of the question's moment
         while click < len(time):
             waiting = question < len(asked) and due[question] == click
             opens_day = not self.days or time[click] // DAY > self.days[-1]
@@ -121,9 +127,9 @@ class Stream:
             if until > question:
                 offsets = due[question:until] - click
                 rows = np.insert(np.arange(click, end), offsets, asked[question:until])
-                events = replace(
-                    clicks.select(rows), article=np.insert(events.article, offsets, -1)
-                )
+                article = np.insert(events.article, offsets, -1)
+                times = np.insert(events.time, offsets, moments[question:until])
+                events = replace(clicks.select(rows), article=article, time=times)
             if end > click:
                 self.newest = max(self.newest, int(time[end - 1]))
             yield self._batch(events, new_day)

@@ -10,9 +10,10 @@ import pandas as pd
 from citydesk.data.click_file import read_clicks
 from citydesk.data.windows import Windows
 from citydesk.errors import CitydeskError
-from citydesk.evaluation.promotion import Comparison, compare, decide, is_newer
+from citydesk.evaluation.promotion import Comparison, against_starter, compare, decide, is_newer
 from citydesk.project.folder import Project
 from citydesk.project.params import experiment_name
+from citydesk.recommender.ranker import STARTER, TRENDING
 from citydesk.recommender.storage import MANIFEST
 from citydesk.tracking.loading import keep_readers, load_weights
 from citydesk.tracking.registry import CHAMPION, HOLD_NOTE, PAPER, Registry
@@ -20,6 +21,11 @@ from citydesk.tracking.runs import automatic_tag
 
 SHOWN = ("validation_mrr_at_10", "test_mrr_at_10", "validation_hr_at_10", "test_hr_at_10")
 INHERITED = ("protocol", "data_hash", "code_version", "experiment", "key")
+# What is registered while no trained model has earned its place: its reason, and its name.
+FALLBACKS = {
+    STARTER: ("No model has beaten the starter yet.", "the starter"),
+    TRENDING: ("It beats the starter, and no trained model beats it.", "trending"),
+}
 
 
 @dataclass(frozen=True)
@@ -45,15 +51,19 @@ class Registration:
         return f"{name} is still the champion. {reason}" + f"\n{HOLD_NOTE}" * self.registry.held()
 
     def _promote_if_better(self, number: str, champion: str | None, is_experiment: bool) -> str:
+        tags = self.registry.get(champion).tags if champion else {}
         # A model of the synthetic newspaper has no claim on a real one.
-        synthetic = champion and self.registry.get(champion).tags.get("synthetic") == "true"
-        to_beat = None if synthetic and not self._synthetic else champion
-        figures = json.loads(self.project.metrics.read_text())["live"]
-        decision = decide(
-            figures["best"]["validation_mrr_at_10"],
-            figures["trending"]["validation_mrr_at_10"],
-            partial(self._compare, number, to_beat) if to_beat else None,
-        )
+        is_vacant = not champion or (tags.get("synthetic") == "true" and not self._synthetic)
+        against = json.loads(self.project.insights.read_text())["against"]
+        trending, starter = (Comparison.from_json(against[name]) for name in (TRENDING, STARTER))
+        if champion and not is_vacant and tags.get("fusion") != STARTER:
+            decision, fallback = decide(trending, partial(self._compare, number, champion)), None
+        elif not (decision := against_starter(starter)).promote:
+            fallback = STARTER if is_vacant else None
+        else:
+            beaten = decide(trending, None)
+            decision = beaten._replace(reason=f"{beaten.reason} {decision.reason}")
+            fallback = TRENDING
         # Someone may have promoted or rolled back during the replay, so ask again.
         current = self.registry.aliases().get(CHAMPION)
         obstacles = {
@@ -67,11 +77,11 @@ class Registration:
             return f"is the new champion. {decision.reason}"
         reason = "\n".join([decision.reason, *notes])
         self.registry.set_reason(number, f"Not promoted. {reason}")
-        if to_beat or notes:
+        if notes or not fallback:
             return f"is not promoted. {reason}\nThe champion is still version {current}."
-        trending = self._add("trending")
-        self.registry.promote(trending, "There was no champion, and nothing beat trending.")
-        return f"is not promoted. {reason}\nSo trending is the champion, as version {trending}."
+        why, said = FALLBACKS[fallback]
+        self.registry.promote(version := self._add(fallback), why)
+        return f"is not promoted. {reason}\nSo {said} is the champion, as version {version}."
 
     def _compare(self, number: str, to_beat: str) -> tuple[Comparison | None, bool]:
         challenger = load_weights(self.registry, number)

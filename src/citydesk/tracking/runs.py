@@ -80,7 +80,7 @@ def _keep_leading_metrics(parent: Record, project: Project) -> None:
             child.metrics = {
                 name: value
                 for name, value in child.metrics.items()
-                if name in LEADING or not name.startswith(("validation_", "test_"))
+                if name in LEADING or not name.startswith(("validation_", "test_", "page_load_"))
             }
 
 

@@ -24,11 +24,13 @@ from citydesk.tracking.records import Record
 from citydesk.tuning.space import Point, Space
 
 Config = TypeVar("Config", bound=Settings)
-# objective(shared, settings, report) -> a value to maximise. report(step, value) raises to prune.
+# objective(shared, settings, report) -> a value to maximise, at its best step.
+# report(step, value) raises to prune.
 Objective = Callable[[Any, Any, Callable[[int, float], None]], float]
 Trials = list[FrozenTrial]
 FINISHED = (TrialState.COMPLETE, TrialState.PRUNED)
-RANDOM_TRIALS = 6  # before the sampler starts to learn from the results
+RANDOM_TRIALS = 2  # before the sampler learns from the results, so that a short search does too
+STOP = "stop_after"  # the setting that ends a training at a step that was better than its last
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
@@ -45,7 +47,8 @@ class Search(Generic[Config]):
     @property
     def found(self) -> dict[str, Any]:
         """The searched settings of the best trial."""
-        return {name: getattr(self.best, name) for name in self.trials[0].params}
+        names = [*self.trials[0].params, *[STOP] * bool(getattr(self.best, STOP, None))]
+        return {name: getattr(self.best, name) for name in names}
 
     def record(self, protocol: str) -> Record:
         history = list(accumulate(map(_value, self.trials), max))
@@ -87,7 +90,7 @@ def search(
         storage=storage, study_name="search", direction="maximize", load_if_exists=True
     )
     initial = [space.point({}), *map(space.point, also_try)]
-    goal = len(_finished(study)) + more if more else max(tuning.trials, len(initial))
+    goal = len(_finished(study)) + more if more else max(tuning.trials or 0, len(initial))
     deadline = time.monotonic() + (timeout or math.inf)
     while (done := len(_finished(study))) < goal:
         if done and time.monotonic() > deadline:
@@ -104,7 +107,11 @@ def search(
     # A longer search of the same study must not change what a shorter one returns.
     counted = [each for each in _finished(study) if each.number < goal or each.params in initial]
     best = max(counted, key=_value)
-    return Search(name, key, space.settings(best.params), _value(best), _value(counted[0]), counted)
+    settings = space.settings(best.params)
+    steps = [step for step, value in best.intermediate_values.items() if value == _value(best)]
+    if steps and hasattr(settings, STOP):
+        settings = settings.model_copy(update={STOP: steps[0]})
+    return Search(name, key, settings, _value(best), _value(counted[0]), counted)
 
 
 def _value(trial: FrozenTrial) -> float:

@@ -20,10 +20,12 @@ class TunedSettings(Settings):
 
 
 class BestParams(Settings):
-    """For each segment that `citydesk tune` has searched, the best values of what it searched."""
+    """The best values that `citydesk tune` has found: SASRec's by segment, and the ranker's."""
 
     format: Literal[1] = 1
     segments: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    gated: dict[str, Any] = Field(default_factory=dict)
+    gated_instead_of: dict[str, Any] = Field(default_factory=dict)  # what params.yaml said then
 
 
 def tuned_settings(project: Project, segment: str) -> SASRecSettings:
@@ -32,11 +34,11 @@ def tuned_settings(project: Project, segment: str) -> SASRecSettings:
     return tuned.segments.get(segment, tuned.default)
 
 
-def read_best_params(project: Project) -> dict[str, dict[str, Any]]:
+def read_best_params(project: Project) -> BestParams:
     try:
-        return BestParams.model_validate_json(project.best_params.read_bytes()).segments
+        return BestParams.model_validate_json(project.best_params.read_bytes())
     except FileNotFoundError:
-        return {}
+        return BestParams()
     except ValidationError:
         raise CitydeskError(
             f"{project.best_params.name} is damaged, or from another version of citydesk. "
@@ -44,6 +46,6 @@ def read_best_params(project: Project) -> dict[str, dict[str, Any]]:
         ) from None
 
 
-def save_best_params(project: Project, segment: str, found: dict[str, Any]) -> None:
-    best = BestParams(segments=read_best_params(project) | {segment: found})
+def save_best_params(project: Project, **changes: dict[str, Any]) -> None:
+    best = read_best_params(project).model_copy(update=changes)
     write_atomically(project.best_params, best.model_dump_json(indent=2) + "\n")

@@ -1,6 +1,6 @@
 """A trained SASRec as an expert."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -11,7 +11,7 @@ from citydesk.compiled import compiled
 from citydesk.data.arrays import Array
 from citydesk.data.catalogue import Catalogue
 from citydesk.data.segments import GLOBAL, Segment
-from citydesk.data.tables import LOCALITIES
+from citydesk.data.tables import LOCALITIES, NEVER
 from citydesk.experts.expert import Expert
 from citydesk.experts.sasrec.article_vectors import ArticleVectors
 from citydesk.experts.sasrec.network import SASRecNetwork
@@ -57,6 +57,7 @@ class SASRec(Expert):
     # Keyed by content it learns a lift over live popularity, which this half-life adds back.
     popularity: float | None = None
     name: str = "sasrec"
+    since: int = -NEVER  # it has no opinion on earlier questions, which it may know by heart
     abstains = True
 
     def __post_init__(self) -> None:
@@ -75,6 +76,11 @@ class SASRec(Expert):
         names = [head.name for head in self.heads if head.category is None]
         names += ["category"] * (len(names) < len(self.heads))
         return tuple(f"{self.name}:{name}" for name in (self.segment.name, *names))
+
+    def with_lift(self, weight: float) -> "SASRec":
+        """The network's scores times this, beside the same live popularity."""
+        last_layer = {name: self.weights[name] * weight for name in ("norm.weight", "norm.bias")}
+        return replace(self, weights=self.weights | last_layer)
 
     def state(self) -> Arrays:
         return self.trending.state() if self.trending else {}
@@ -95,6 +101,7 @@ class SASRec(Expert):
     def score(self, batch: EventBatch, candidates: Array, out: Array) -> None:
         """The network's own scores, which need no state."""
         catalogue, (past, lengths) = batch.catalogue, self._past(batch)
+        lengths[batch.events.time[batch.asked] < self.since] = 0
         if not lengths.any():
             out[:] = np.nan
             return

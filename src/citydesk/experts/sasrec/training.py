@@ -76,7 +76,7 @@ def fit_sasrec(
         losses = Losses(network.to(hardware), widest, tokens, settings, heads, random)
         steps = sum(widest.newest(count).steps(settings.batch) for count in counts)
         step = networks.optimiser(network, steps, settings.learning_rate, settings.weight_decay)
-        for epoch, count in enumerate(counts, 1):
+        for epoch, count in enumerate(counts[: settings.stop_after], 1):
             newest, total = widest.newest(count), torch.zeros((), device=hardware)
             if settings.keyed_by == "id":  # negatives follow the targets
                 losses.sampler = Sampler(newest.clicked, settings.negatives, random)

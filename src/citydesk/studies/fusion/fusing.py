@@ -25,7 +25,9 @@ ENOUGH_QUESTIONS, MOST_NETWORKS = 5000, 3  # with fewer a network is noisy, so s
 SETTINGS = {
     MLP: MLPSettings(),
     # Smaller and more restrained than the pipeline's, since a reader gives it only one question.
-    Gated: GatedSettings(width=32, epochs=4, learning_rate=0.004, weight_decay=1.0),
+    Gated: GatedSettings(
+        candidates=10**6, width=32, epochs=4, learning_rate=0.004, weight_decay=1.0
+    ),
 }
 # As in the paper, these have a column for each expert, learn from sampled negatives, and rank
 # every expert's best. Any other learns from what it will rank: the global models' best.
