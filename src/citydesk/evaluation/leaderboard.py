@@ -11,7 +11,7 @@ from citydesk.evaluation.beyond import beyond_accuracy
 from citydesk.evaluation.metrics import HEADLINE, accuracy, per_question
 from citydesk.evaluation.questions import DIMENSIONS
 from citydesk.evaluation.replay import Answers
-from citydesk.evaluation.significance import mean_interval, paired_difference, paired_ratio
+from citydesk.evaluation.significance import mean_and_ratio, paired_difference
 
 BASELINE = "trending"
 
@@ -69,14 +69,10 @@ def segment_gain(asked: pd.DataFrame, own: Answers, general: Answers) -> dict[st
 def _beside(asked: pd.DataFrame, answered: Answers, baseline: Answers) -> dict[str, float]:
     ours, theirs = (per_question(a.ranks[asked.index], HEADLINE) for a in (answered, baseline))
     readers = asked["reader"].to_numpy()
-    own, ratio = mean_interval(ours, readers), paired_ratio(ours, theirs, readers)
+    own, ratio = mean_and_ratio(ours, theirs, readers)
     return {
         "questions": len(asked),
-        HEADLINE: own.estimate,
-        "mrr_low": own.low,
-        "mrr_high": own.high,
+        **dict(zip((HEADLINE, "mrr_low", "mrr_high"), own, strict=True)),
         "trending_mrr": float(theirs.mean()),
-        "mrr_ratio": ratio.estimate,
-        "ratio_low": ratio.low,
-        "ratio_high": ratio.high,
+        **dict(zip(("mrr_ratio", "ratio_low", "ratio_high"), ratio, strict=True)),
     }

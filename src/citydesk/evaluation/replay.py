@@ -92,7 +92,7 @@ def replay(
     extractors = list(dict.fromkeys(ranker.extractor for ranker in rankers.values()))
     none = np.empty(0), np.empty((0, LIST), np.int32), np.empty(0, bool)
     parts: dict[str, list[tuple[Array, Array, Array]]] = {name: [none] for name in rankers}
-    order, consumers = [NO_QUESTIONS], (*extractors, Batches())
+    order, consumers = [NO_QUESTIONS], list[Consumer]([*extractors, Batches()])
     for answered, (*extracted, batch) in play_log(stream, log, consumers, rows, pages):
         targets = log.article[rows[answered]]
         order.append(answered)

@@ -19,6 +19,8 @@ FLIPS = 4999
 # readers are, so the interval is the same, and its cost no longer grows with the log.
 GROUPS = 1024
 
+Bounds = tuple[float, float, float]  # an estimate, and its interval's ends
+
 
 class Interval(NamedTuple):
     estimate: float
@@ -44,6 +46,12 @@ def paired_ratio(a: NDArray, b: NDArray, readers: NDArray) -> Interval:
     return Interval(*_ratio_interval(above, below), _sign_flip(above - below))
 
 
+def mean_and_ratio(a: NDArray, b: NDArray, readers: NDArray) -> tuple[Bounds, Bounds]:
+    """`mean_interval` of a and `paired_ratio`, less the p-values, which cost the most."""
+    above, below, questions = _group_totals(readers, a, b, np.ones(len(a)))
+    return _ratio_interval(above, questions), _ratio_interval(above, below)
+
+
 def holm(p_values: Sequence[float] | NDArray) -> NDArray[np.float64]:
     """Holm's correction: at most a 5% chance that any false claim gets a p-value under 0.05."""
     order = np.argsort(p_values)
@@ -59,7 +67,7 @@ def _group_totals(readers: NDArray, *columns: NDArray) -> list[NDArray]:
     return [np.bincount(groups, weights=column) for column in columns]
 
 
-def _ratio_interval(above: NDArray, below: NDArray) -> tuple[float, float, float]:
+def _ratio_interval(above: NDArray, below: NDArray) -> Bounds:
     draws = _draws(len(above))
     resampled = _divide(draws @ above, draws @ below)
     low, high = np.quantile(resampled, [0.025, 0.975], method="nearest")

@@ -54,18 +54,19 @@ def run(project: Project, params: Params) -> None:
     board = leaderboard(inputs.log, inputs.windows, holdout.questions, answers)
     board.insert(1, "kind", [_kind(name, name in fusions) for name in board["model"]])
     board = board.sort_values(["window", "mrr_at_10"], ascending=False, kind="stable")
-    by_slice = slices(holdout.questions, {name: answers[name] for name in (*fusions, BASELINE)})
     segments = load_components(project.experts)[1]["segments"]
     insights = {**chosen, "segments": segments, **ours.insights, **paper.insights}
     best = answers[chosen["best"]]
     insights["against"] = {one: holdout.compare(best, answers[one]) for one in (BASELINE, STARTER)}
     write_atomically(project.insights, json.dumps(insights, indent=1))
-    for protocol, board_file, slice_file in (
-        (LIVE, project.leaderboard, project.slices),
-        (PAGE_LOAD, project.page_load_leaderboard, project.page_load_slices),
+    for protocol, sliced, board_file, slice_file in (
+        (LIVE, list(fusions), project.leaderboard, project.slices),
+        (PAGE_LOAD, [chosen["best"]], project.page_load_leaderboard, project.page_load_slices),
     ):
-        for table, file in ((board, board_file), (by_slice, slice_file)):
-            write_csv(table[table["protocol"] == protocol].round(5), file)
+        asked = holdout.questions[holdout.questions["protocol"] == protocol]
+        by_slice = slices(asked, {name: answers[name] for name in (*sliced, BASELINE)})
+        write_csv(board[board["protocol"] == protocol].round(5), board_file)
+        write_csv(by_slice.round(5), slice_file)
     summary = {
         protocol: {role: _metrics(board, protocol, name, SUMMARY) for role, name in chosen.items()}
         for protocol in PROTOCOLS

@@ -24,6 +24,7 @@ from citydesk.stream.events import EventBatch, Events
 
 UNREAD = -20.0  # log2 of the clicks that an article nobody has read is taken to have
 PADDED_TOGETHER = 48  # this many histories are not worth sorting by length
+GROUPED_LENGTHS = (0, 3, 9, 24, 64, 200)
 SEARCHED = 500  # how far back a history is searched for the segment's clicks
 
 
@@ -156,8 +157,8 @@ class SASRec(Expert):
         if len(lengths) <= PADDED_TOGETHER:
             return self._encode(catalogue, past, lengths)
         readers = torch.zeros(len(past), self.settings.dimension)
-        group = np.ceil(np.log2(lengths.clip(1)))
-        for size in np.unique(group):
+        group = np.searchsorted(GROUPED_LENGTHS, lengths)
+        for size in np.unique(group[lengths > 0]):
             rows = np.flatnonzero(group == size)
             readers[rows] = self._encode(catalogue, past[rows], lengths[rows])
         return readers
