@@ -67,6 +67,13 @@ def test_with_no_store_nothing_heavy_is_imported_and_nothing_is_created(tmp_path
     assert (printed, list(tmp_path.iterdir())) == ("'' set()\n", [params])
 
 
+def test_a_robot_s_posted_clicks_are_not_trained_on(store, tmp_path):
+    for reader, pause in (("robot", 1_000_000), ("keen", 30_000_000)):
+        store.write(Writes([StoredClick(reader, f"a{n}", 100 + n * pause, {}) for n in range(40)]))
+    readers = merged(tmp_path)[0]["reader_id"].tolist()
+    assert (readers.count("robot"), readers.count("keen")) == (0, 40)
+
+
 @pytest.mark.parametrize("dtype", ["category", "str"])
 def test_the_store_s_clicks_join_the_files_once_each_in_time_order(store, tmp_path, dtype):
     posted = [

@@ -21,7 +21,8 @@ def clean(views: PageViews, summary: ClickSummary) -> PageViews:
     views = _in_order(views.without(views.time > latest_credible(), "dated in the future", summary))
     views = views.without(_repeats(views), "repeated row", summary)
     views = views.without(_reloads(views), "reload", summary)
-    return views.without(_bots(views), "reader too fast to be human", summary)
+    is_bot = too_fast(views.columns["reader_id"].codes, views.time)
+    return views.without(is_bot, "reader too fast to be human", summary)
 
 
 def as_clicks(views: PageViews) -> pd.DataFrame:
@@ -44,7 +45,7 @@ def _in_order(views: PageViews) -> PageViews:
 
 def _repeats(views: PageViews) -> NDArray[np.bool_]:
     """The same reader, article and time, as overlapping exports give."""
-    order, reader, time = _by_reader(views)
+    order, reader, time = _by_reader(views.columns["reader_id"].codes, views.time)
     tied = (reader[1:] == reader[:-1]) & (time[1:] == time[:-1])
     rows = order[np.r_[tied, False] | np.r_[False, tied]] if tied.any() else order[:0]
     ids = {name: views.columns[name].codes[rows] for name in ("reader_id", "article_id")}
@@ -53,31 +54,30 @@ def _repeats(views: PageViews) -> NDArray[np.bool_]:
 
 
 def _reloads(views: PageViews) -> NDArray[np.bool_]:
-    order, reader, time = _by_reader(views)
+    order, reader, time = _by_reader(views.columns["reader_id"].codes, views.time)
     article = views.columns["article_id"].codes[order]
     again = (reader[1:] == reader[:-1]) & (article[1:] == article[:-1])
     return _flags(views, order[1:][again & (np.diff(time) <= RELOAD_WINDOW)])
 
 
-def _bots(views: PageViews) -> NDArray[np.bool_]:
-    _, reader, time = _by_reader(views)
-    readers = views.columns["reader_id"]
-    is_bot = np.zeros(len(readers.names), bool)
+def too_fast(reader: Array, time: Array) -> NDArray[np.bool_]:
+    """Which clicks are a robot's. They are in time order, and the readers are codes."""
+    _, by_reader, time = _by_reader(reader, time)
+    is_bot = np.zeros(reader.max(initial=0) + 1, bool)
     for clicks, window in BOT_RATES:
         last, first = slice(clicks - 1, None), slice(None, 1 - clicks)
-        too_fast = (reader[last] == reader[first]) & (time[last] - time[first] < window)
-        is_bot[reader[last][too_fast]] = True
-    return is_bot[readers.codes]
+        rushed = (by_reader[last] == by_reader[first]) & (time[last] - time[first] < window)
+        is_bot[by_reader[last][rushed]] = True
+    return is_bot[reader]
 
 
-def _by_reader(views: PageViews) -> tuple[Array, Array, Array]:
+def _by_reader(reader: Array, time: Array) -> tuple[Array, Array, Array]:
     """Rows, readers and times, with each reader's views together and still in order."""
-    reader = views.columns["reader_id"].codes
     keys = reader.astype(np.int64) << 32
     keys |= np.arange(len(keys), dtype=np.uint32)
     keys.sort()  # several times faster than a stable argsort
     order = keys.astype(np.uint32)
-    return order, reader[order], views.time[order]
+    return order, reader[order], time[order]
 
 
 def _flags(views: PageViews, rows: NDArray[np.integer]) -> NDArray[np.bool_]:

@@ -11,6 +11,7 @@ import pandas as pd
 from citydesk.data.tables import CLOCK_SKEW, factorize_text, microseconds, now, timestamps
 from citydesk.data.urls import is_placeholder, is_url
 from citydesk.errors import CitydeskError
+from citydesk.ingest.cleaning import too_fast
 from citydesk.ingest.stories import index_of
 from citydesk.project.folder import Project
 from citydesk.store.articles import article_table, by_source
@@ -45,7 +46,7 @@ def with_stored_clicks(
     context: Sequence[str],
     adds_ids: bool = False,
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """The files' clicks with the store's up to a version, less every erased reader.
+    """The files' clicks with the store's up to a version, less erased readers and robots.
 
     Those that find no article stay out, unless `adds_ids` makes one of every bare id.
     """
@@ -96,7 +97,11 @@ def without_erased(clicks: pd.DataFrame, digests: set[str], store: Store) -> pd.
 
 
 def _with_clicks(clicks: pd.DataFrame, pages: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    joined = _joined([clicks, *pages])
+    posted = _joined(pages).sort_values("time", kind="stable")
+    is_bot = too_fast(
+        posted["reader_id"].cat.codes.to_numpy(np.int32), microseconds(posted["time"])
+    )
+    joined = _joined([clicks, posted[~is_bot]])
     # A site may both export a click and post it, with slightly different times.
     repeated = joined.duplicated(["reader_id", "article_id"]) & (joined.index >= len(clicks))
     return joined[~repeated].sort_values("time", kind="stable", ignore_index=True)
