@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from citydesk.data.windows import Windows
-from citydesk.evaluation.promotion import Comparison, against_starter, compare, decide, is_newer
+from citydesk.evaluation.promotion import Comparison, beats_starter, compare, decide, is_newer
 from citydesk.evaluation.significance import Interval
 from citydesk.project.folder import Project
 from citydesk.recommender.bundle import load_bundle
@@ -17,6 +17,9 @@ def comparison(estimate, margin=0.01, questions=500):
     return Comparison(
         0.3 + estimate, 0.3, Interval(estimate, estimate - margin, estimate + margin, 1), questions
     )
+
+
+BETTER = comparison(0.1)
 
 
 @pytest.mark.parametrize(
@@ -32,13 +35,14 @@ def comparison(estimate, margin=0.01, questions=500):
     ],
 )
 def test_against_a_champion(result, newer, promoted):
-    assert decide(comparison(0.1), lambda: (result, newer)).promote == promoted
+    assert decide(BETTER, BETTER, lambda: (result, newer)).promote == promoted
 
 
-def test_nothing_is_promoted_without_beating_trending():
-    assert decide(comparison(0.01), None).promote
-    assert not decide(comparison(0.0), None).promote
-    assert not decide(comparison(0.0), lambda: (comparison(0.1), True)).promote
+def test_nothing_is_promoted_without_beating_trending_and_the_starter():
+    for against_champion in (None, lambda: (BETTER, True)):
+        assert decide(BETTER, BETTER, against_champion).promote
+        assert not decide(comparison(0.0), BETTER, against_champion).promote
+        assert not decide(BETTER, comparison(0.0), against_champion).promote
 
 
 @pytest.mark.parametrize(
@@ -46,7 +50,8 @@ def test_nothing_is_promoted_without_beating_trending():
     [(0.01, 200, True), (0.3, 199, False), (0.0, 5000, False), (-0.001, 5000, False)],
 )
 def test_the_starter_yields_only_to_a_better_model_on_enough_clicks(estimate, questions, promoted):
-    assert against_starter(comparison(estimate, questions=questions)).promote == promoted
+    starter = comparison(estimate, questions=questions)
+    assert decide(BETTER, starter, None).promote == beats_starter(starter) == promoted
 
 
 def test_both_moments_weigh_the_same_however_many_questions_each_has():

@@ -37,6 +37,8 @@ def test_a_site_trains_itself_and_no_request_fails(tmp_path, web_site):
         assert [site.listed(reading=story, k=1) for story in STORIES[:5]] == [
             [next_story(story)] for story in STORIES[:5]
         ]
+        citydesk("models", "rollback", cwd=project.root)
+        eventually(lambda: site.answer()["model_version"] == "starter", seconds=600)
         assert "private-" not in server.log.read_text() + project.run_log.read_text()
     finally:
         server.kill()

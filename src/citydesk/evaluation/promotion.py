@@ -82,32 +82,34 @@ def is_newer(challenger: "About", champion: "About") -> bool:
     return changed and challenger.fitted_until > champion.fitted_until
 
 
-def against_starter(result: Comparison) -> Decision:
-    """Newer data is no excuse here: the starter has no weights to grow stale."""
-    if result.questions < FEWEST_AGAINST_STARTER:
-        return Decision(
-            False,
-            f"It must beat the starter on {FEWEST_AGAINST_STARTER} validation clicks by returning "
-            f"readers, and the log has {result.questions} so far.",
-        )
-    if result.difference.estimate <= 0:
-        return Decision(False, f"It does not beat the starter: {result}.")
-    return Decision(True, f"It beats the starter: {result}.")
+def beats_starter(result: Comparison) -> bool:
+    """On enough clicks to take its place."""
+    return result.questions >= FEWEST_AGAINST_STARTER and result.difference.estimate > 0
 
 
 def decide(
-    trending: Comparison, against_champion: Callable[[], tuple[Comparison | None, bool]] | None
+    trending: Comparison,
+    starter: Comparison,
+    against_champion: Callable[[], tuple[Comparison | None, bool]] | None,
 ) -> Decision:
-    """A challenger must beat trending, and the champion too unless its data is newer.
+    """A challenger must beat the starter and trending, and the champion unless its data is newer.
 
     `against_champion` gives the comparison and whether the data is newer. It is a whole replay,
-    so it is called only if the answer matters.
+    so it is called only if the answer matters. It is None while the starter serves.
     """
+    if against_champion is None and starter.questions < FEWEST_AGAINST_STARTER:
+        return Decision(
+            False,
+            f"It must beat the starter on {FEWEST_AGAINST_STARTER} validation clicks by returning "
+            f"readers, and the log has {starter.questions} so far.",
+        )
+    if starter.difference.estimate <= 0:
+        return Decision(False, f"It does not beat the starter: {starter}.")
     figures = f"validation MRR@10 {trending.first:.3f} against {trending.second:.3f}"
     if trending.difference.estimate <= 0:
         return Decision(False, f"It does not beat trending: {figures}.")
     if against_champion is None:
-        return Decision(True, f"It beats trending: {figures}.")
+        return Decision(True, f"It beats trending: {figures}. It beats the starter: {starter}.")
     result, newer = against_champion()
     if result is None:
         return Decision(False, "Too few validation clicks are new to both it and the champion.")

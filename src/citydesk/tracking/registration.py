@@ -10,7 +10,7 @@ import pandas as pd
 from citydesk.data.click_file import read_clicks
 from citydesk.data.windows import Windows
 from citydesk.errors import CitydeskError
-from citydesk.evaluation.promotion import Comparison, against_starter, compare, decide, is_newer
+from citydesk.evaluation.promotion import Comparison, beats_starter, compare, decide, is_newer
 from citydesk.project.folder import Project
 from citydesk.project.params import experiment_name
 from citydesk.recommender.ranker import STARTER, TRENDING
@@ -54,16 +54,12 @@ class Registration:
         tags = self.registry.get(champion).tags if champion else {}
         # A model of the synthetic newspaper has no claim on a real one.
         is_vacant = not champion or (tags.get("synthetic") == "true" and not self._synthetic)
+        to_beat = None if is_vacant or tags.get("fusion") == STARTER else champion
         against = json.loads(self.project.insights.read_text())["against"]
         trending, starter = (Comparison.from_json(against[name]) for name in (TRENDING, STARTER))
-        if champion and not is_vacant and tags.get("fusion") != STARTER:
-            decision, fallback = decide(trending, partial(self._compare, number, champion)), None
-        elif not (decision := against_starter(starter)).promote:
-            fallback = STARTER if is_vacant else None
-        else:
-            beaten = decide(trending, None)
-            decision = beaten._replace(reason=f"{beaten.reason} {decision.reason}")
-            fallback = TRENDING
+        decision = decide(
+            trending, starter, partial(self._compare, number, to_beat) if to_beat else None
+        )
         # Someone may have promoted or rolled back during the replay, so ask again.
         current = self.registry.aliases().get(CHAMPION)
         obstacles = {
@@ -73,11 +69,14 @@ class Registration:
         }
         notes = [note for note, applies in obstacles.items() if applies]
         if decision.promote and not notes:
+            if is_vacant and self.project.params.serving.retrain:  # for a rollback to go back to
+                self.registry.promote(self._add(STARTER), "It served before the first model.")
             self.registry.promote(number, decision.reason)
             return f"is the new champion. {decision.reason}"
         reason = "\n".join([decision.reason, *notes])
         self.registry.set_reason(number, f"Not promoted. {reason}")
-        if notes or not fallback:
+        fallback = TRENDING if beats_starter(starter) else STARTER
+        if notes or to_beat or (fallback == STARTER and not is_vacant):
             return f"is not promoted. {reason}\nThe champion is still version {current}."
         why, said = FALLBACKS[fallback]
         self.registry.promote(version := self._add(fallback), why)
