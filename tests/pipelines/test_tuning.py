@@ -13,6 +13,7 @@ from citydesk import CitydeskError
 from citydesk.compute.settings import ComputeSettings
 from citydesk.experts.settings import SASRecSettings
 from citydesk.fusion.settings import GatedSettings
+from citydesk.pipelines.tune import with_changes
 from citydesk.project.params import Params, override
 from citydesk.project.settings import TuningSettings
 from citydesk.tuning.plots import draw_search
@@ -128,7 +129,9 @@ def test_a_trial_that_was_better_earlier_is_kept_at_that_epoch(tmp_path):
     options |= {"name": "test", "key": "", "seed": 0, "folder": tmp_path}
     result = search(fades_after_its_second_epoch, None, SASRecSettings(epochs=4), **options)
     assert result.best == SASRecSettings(epochs=4, stop_after=2)
-    assert result.found["stop_after"] == 2
+    for epochs, stop_after in ((4, 2), (6, None)):
+        params = override(Params(), ["tuning.space={}", f"experts.sasrec.epochs={epochs}"])
+        assert with_changes(params, result.found).stop_after == stop_after
 
 
 def test_the_space_is_split_by_model_however_it_is_written():

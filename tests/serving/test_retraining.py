@@ -196,6 +196,10 @@ def test_a_run_by_hand_counts_and_ends_a_row_of_failures(running):
     project.reader_summary.write_text(json.dumps({"rows_kept": 0, "store": served}))
     project.reader_log.touch()
     os.utime(project.reader_summary, ns=((running.time + 1) * 1000,) * 2)
+    assert not running.starts() and running.reports_failure()  # it has yet to decide on promotion
+    project.registration.parent.mkdir(exist_ok=True)
+    project.registration.touch()
+    os.utime(project.registration, ns=(running.time * 1000,) * 2)
     assert not (running.starts(60) or running.starts(HOUR) or running.reports_failure())
 
 

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from citydesk.data.arrays import Array
+from citydesk.data.errors import TooFewClicksError
 from citydesk.data.log import Log
 from citydesk.data.windows import Windows
-from citydesk.errors import CitydeskError
 from citydesk.evaluation.insights import insights
 from citydesk.evaluation.leaderboard import segment_gain
 from citydesk.evaluation.metrics import over_both_moments
@@ -54,7 +54,7 @@ class Holdout:
         questions = describe_questions(log, rows, pages)
         questions["window"] = np.repeat(list(spans), [len(own) for own, _ in picked])
         if questions.loc[questions["returning"], "window"].nunique() < len(picked):
-            raise CitydeskError(
+            raise TooFewClicksError(
                 "No returning reader clicks in the validation or the test window, so nothing can "
                 "be measured. Use a longer log, with ids that stay the same for a reader."
             )

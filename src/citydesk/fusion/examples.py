@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from citydesk.data.arrays import Array
-from citydesk.errors import CitydeskError
+from citydesk.data.errors import TooFewClicksError
 from citydesk.fusion.features import Features
 
 FEWEST_QUESTIONS = 10
@@ -34,7 +34,7 @@ class TrainingExamples:
             count += len(questions)
             yield features.select(questions), positions
         if count < FEWEST_QUESTIONS:
-            raise CitydeskError(
+            raise TooFewClicksError(
                 f"Only {count} clicks in the fusion window can teach a fusion, and it needs "
                 f"{FEWEST_QUESTIONS}. Use a longer log."
             )

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from citydesk.compute import parallel
+from citydesk.data.errors import TooFewClicksError
 from citydesk.data.segments import GLOBAL, Segment, plan_segments
 from citydesk.errors import CitydeskError
 from citydesk.evaluation.objective import best_lift_weight, tuning_task
 from citydesk.experts.sasrec.expert import SASRec
-from citydesk.experts.sasrec.training import TooFewClicks, fit_sasrec, keep_helpful_heads
+from citydesk.experts.sasrec.training import fit_sasrec, keep_helpful_heads
 from citydesk.experts.settings import SASRecSettings
 from citydesk.experts.sknn import SKNN
 from citydesk.networks import one_thread
@@ -40,7 +41,7 @@ def train(inputs: Inputs, job: Job) -> tuple[SASRec, list[float]] | None:
             log.before(windows.fusion), job.settings, params.seed, segment=job.segment,
             heads=job.heads, on_epoch=on_epoch, device=params.compute.device,
         )  # fmt: skip
-    except TooFewClicks:
+    except TooFewClicksError:
         if job.segment == GLOBAL:
             raise
         return None

@@ -50,8 +50,9 @@ def trials_of(project: Project, params: Params) -> int:
 
 def with_changes(params: Params, saved: dict[str, Any]) -> SASRecSettings:
     """Less the settings that have left the search space since."""
-    searched = {*params.tuning.space, "stop_after"}
-    changes = {name: value for name, value in saved.items() if name in searched}
+    changes = {name: value for name, value in saved.items() if name in params.tuning.space}
+    if saved.get("epochs") == changes.get("epochs", params.experts.sasrec.epochs):
+        changes["stop_after"] = saved.get("stop_after", params.experts.sasrec.stop_after)
     written = {"experts": {"sasrec": params.experts.sasrec.model_dump() | changes}}
     return check_params(written, "What `citydesk tune` found").experts.sasrec
 

@@ -131,9 +131,12 @@ class Retraining:
 
     async def _take_run_by_hand(self) -> bool:
         """It counts like any other, and so it ends a row of failures."""
-        file = self._project.reader_summary
-        ended = file.stat().st_mtime_ns // 1000 if file.exists() else 0
-        if not (self._state.ended < ended <= now() and self._project.has_run):
+        ended, decided = (
+            file.stat().st_mtime_ns // 1000 if file.exists() else 0
+            for file in (self._project.reader_summary, self._project.registration)
+        )
+        # A run keeps its log before it decides on promotion, and may stop in between.
+        if not (self._state.ended < ended <= min(decided, now()) and self._project.has_run):
             return False
         summary = self._project.last_ingest()
         served = summary.get("store", {})

@@ -71,7 +71,9 @@ def load_starter(project: Project) -> Recommender:
         return with_log(empty_starter(project), *kept_log(project))
     if data.synthetic:
         raise CitydeskError("This project has no log to count yet. Use `citydesk run`.")
-    if project.reader_log.exists() and summary.get("init") == [data.clicks, data.articles]:
+    kept = project.reader_log.stat().st_mtime_ns if project.reader_log.exists() else 0
+    is_current = kept and all(file.stat().st_mtime_ns <= kept for file in source_files(project))
+    if is_current and summary.get("init") == [data.clicks, data.articles]:
         summary, clicks, articles = kept_log(project)
     else:
         from citydesk.ingest.ingestion import ingest

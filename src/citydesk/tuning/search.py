@@ -47,8 +47,8 @@ class Search(Generic[Config]):
     @property
     def found(self) -> dict[str, Any]:
         """The searched settings of the best trial."""
-        names = [*self.trials[0].params, *[STOP] * bool(getattr(self.best, STOP, None))]
-        return {name: getattr(self.best, name) for name in names}
+        schedule = ["epochs", STOP] if getattr(self.best, STOP, None) else []
+        return {name: getattr(self.best, name) for name in [*self.trials[0].params, *schedule]}
 
     def record(self, protocol: str) -> Record:
         history = list(accumulate(map(_value, self.trials), max))

@@ -10,9 +10,9 @@ from torch import Tensor
 
 from citydesk import networks
 from citydesk.data.arrays import Array
+from citydesk.data.errors import TooFewClicksError
 from citydesk.data.log import Log
 from citydesk.data.segments import GLOBAL, Segment
-from citydesk.errors import CitydeskError
 from citydesk.experts.sasrec.examples import NextClicks, Sampler, Sequences
 from citydesk.experts.sasrec.expert import SASRec, heads_of
 from citydesk.experts.sasrec.loss import SampledLoss
@@ -31,10 +31,6 @@ FEWEST_CHECKED = 50  # held-out clicks that a category's head needs, to show tha
 OnEpoch = Callable[[int, float, Callable[[], SASRec]], None]
 
 
-class TooFewClicks(CitydeskError):
-    pass
-
-
 def fit_sasrec(
     train: Log,
     settings: SASRecSettings,
@@ -49,7 +45,7 @@ def fit_sasrec(
     """On the segment's clicks alone; `start_from` fine-tunes a model of the same shape."""
     examples = _examples(train, segment, settings, np.s_[-settings.most_clicks :])
     if len(examples) < 2:
-        raise TooFewClicks(
+        raise TooFewClicksError(
             f"No reader has two training clicks in the segment {segment.name}, so there is no "
             "order to learn. Use a longer log, with ids that stay the same for a reader."
         )

@@ -10,12 +10,13 @@ import numpy as np
 from citydesk.compute.parallel import run_jobs
 from citydesk.compute.settings import ComputeSettings
 from citydesk.data.arrays import Array
+from citydesk.data.errors import TooFewClicksError
 from citydesk.data.log import Log
 from citydesk.data.segments import GLOBAL, Segment
 from citydesk.evaluation.objective import QUESTIONS, TuningTask, objective
 from citydesk.experts.rules import RULES
 from citydesk.experts.sasrec.expert import SASRec
-from citydesk.experts.sasrec.training import TooFewClicks, fit_sasrec
+from citydesk.experts.sasrec.training import fit_sasrec
 from citydesk.experts.settings import SASRecSettings
 from citydesk.studies.fusion.labels import TRUE, LabelSet
 from citydesk.studies.fusion.nearby import WINDOWS, NearbyShares
@@ -111,7 +112,7 @@ def _train(experiment: Experiment, key: ExpertKey) -> tuple[ExpertScores, SASRec
         return _count(split, experiment.settings, key), None
     try:
         model = _fit(experiment, key)
-    except TooFewClicks:
+    except TooFewClicksError:
         if key.segment == GLOBAL:
             raise
         return {}, None
