@@ -2,6 +2,7 @@
 
 import copy
 import json
+import pickle
 import re
 
 import numpy as np
@@ -122,6 +123,10 @@ def test_it_survives_a_file_and_a_copy(alike, log, tmp_path):
             shown(loaded, log)
         assert_close(final_scores(loaded, stream, log), expected)
         assert_close(final_scores(copy.deepcopy(expert), stream, log), expected)
+
+
+def test_it_goes_to_a_worker_without_a_tensor_which_would_take_a_socket(alike, gated):
+    assert b"torch." not in pickle.dumps([alike, gated])
 
 
 def test_its_description_is_strict_json(alike):

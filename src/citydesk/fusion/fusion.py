@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -29,6 +30,10 @@ class Fusion(Component, ABC):
     def fit(cls, examples: TrainingExamples, training: Training) -> Self:
         """One that learns overrides this."""
         return cls(examples.signals)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # As arrays: tensors go between processes by a socket, which breaks when one of them ends.
+        return partial(type(self), **{f.name: getattr(self, f.name) for f in fields(self)}), ()
 
     @abstractmethod
     def score(self, features: Features) -> Array:

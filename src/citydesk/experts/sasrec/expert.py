@@ -1,7 +1,8 @@
 """A trained SASRec as an expert."""
 
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import dataclass, fields, replace
+from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -89,6 +90,14 @@ class SASRec(Expert):
     def restore(self, state: Arrays) -> None:
         if self.trending:
             self.trending.restore(state)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # As arrays: tensors go between processes by a socket, which breaks when one of them ends.
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return partial(SASRec, **values), (), self.state()
+
+    def __setstate__(self, state: Arrays) -> None:
+        self.restore(state)
 
     def replay(self, batch: EventBatch, candidates: Array, out: Array) -> None:
         if len(candidates):
