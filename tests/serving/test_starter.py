@@ -16,10 +16,12 @@ from citydesk.data.tables import now
 from citydesk.pipelines import ingest
 from citydesk.project.folder import Project
 from citydesk.serving import snapshots
+from citydesk.serving.champion import ChampionLoader
 from citydesk.serving.server import application
 from citydesk.serving.service import Service
 from citydesk.store.merging import store_version
 from citydesk.store.rows import StoredClick
+from citydesk.tracking.registry import Registry
 
 
 @pytest.fixture
@@ -135,6 +137,13 @@ def test_a_lost_registry_does_not_pass_for_a_first_day(own_project, accident, sa
     shutil.rmtree(project.reports)
     with pytest.raises(citydesk.CitydeskError, match=said):
         citydesk.load()
+
+
+def test_a_champion_that_changes_during_a_look_can_be_rolled_back_to(own_project, monkeypatch):
+    loader = ChampionLoader(own_project, None)
+    champions = iter("2121")  # each look at the registry finds another
+    monkeypatch.setattr(Registry, "aliases", lambda _: {"champion": next(champions)})
+    assert [loader.version() for _ in range(3)] == ["2", "1", "2"]
 
 
 @pytest.mark.parametrize("is_of_0_1_0", [False, True])

@@ -39,7 +39,7 @@ class ChampionLoader:
         self.aliases = self.registry.aliases()
         if champion := self.aliases.get(CHAMPION):
             if champion not in self._versions:
-                self._versions[champion] = version_to_serve(self._project, self.registry)
+                self._versions[champion] = version_to_serve(self._project, self.registry, champion)
             return self._versions[champion]
         if self._versions:
             raise CitydeskError("The registry has lost its champion. Check it, or restore it.")

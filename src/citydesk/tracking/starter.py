@@ -25,10 +25,10 @@ if TYPE_CHECKING:
     from citydesk.ingest.ingestion import IngestResult
 
 
-def version_to_serve(project: Project, registry: Registry) -> str:
+def version_to_serve(project: Project, registry: Registry, champion: str = "") -> str:
     """The champion's number, or `starter`. A registry that is down or lost is an error."""
     is_real = not project.params.data.synthetic
-    if number := registry.aliases().get(CHAMPION):
+    if number := champion or registry.aliases().get(CHAMPION):
         is_invented = is_real and registry.get(number).tags.get("synthetic") == "true"
         return STARTER if is_invented else number
     if is_real and not _has_had_champion(project, registry):
