@@ -103,7 +103,7 @@ def test_old_automatic_versions_lose_their_files_and_keep_their_figures(
     before = len(list(tmp_path.rglob("MLmodel")))
     assert remove_old_versions(registry, ours, set()) == ["1", "2"]
     assert len(list(tmp_path.rglob("MLmodel"))) == before - 2
-    assert files() == {"leaderboard.csv", "slices.csv"}
+    assert files() == {f"{n}{p}.csv" for n in ("leaderboard", "slices") for p in ("", "-page-load")}
     assert client.get_run(parent.info.run_id).data.metrics == parent.data.metrics != {}
     for number in (manual, foreign, aliased, copied, registry.predecessor()):
         with registry.bundle(number) as folder:
