@@ -201,7 +201,7 @@ def test_a_start_from_the_snapshot_answers_as_the_service_did(project, monkeypat
     assert project.snapshot.stat().st_mode & 0o077 == 0
 
     with monkeypatch.context() as patch:
-        patch.setattr("citydesk.serving.champion.load_version", None)  # it must not be needed
+        patch.setattr("citydesk.serving.champion.load_to_serve", None)  # it must not be needed
         with served(project) as port, Site(project, port) as site:
             assert_same(everything(site, newsrooms), before)
 
