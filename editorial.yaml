@@ -17,3 +17,7 @@
 
 # max_per_category:
 #   default: 4
+
+# boxes:                      # <citydesk-box name="more-local">
+#   default: {heading: Read next, length: 4, layout: list}
+#   more-local: {heading: More local news, layout: grid, locality: local, max_age_hours: 72}

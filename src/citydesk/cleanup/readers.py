@@ -17,17 +17,18 @@ from citydesk.ingest.summary import ClickSummary
 from citydesk.project.dvc_cache import DvcCache
 from citydesk.project.folder import Project
 from citydesk.store.project_store import ProjectStore
-from citydesk.store.readers import clicks_of, is_erased, reads_in
+from citydesk.store.readers import clicks_of, is_erased, lists_of, reads_in
 from citydesk.store.rows import Writes
 from citydesk.store.snapshot import delete_snapshot
 
 
 def reader_data(project: Project, reader_id: str) -> dict[str, Any]:
     """Each read is listed once, however many copies of the log hold it."""
-    erased, clicks = False, []
+    erased, clicks, lists = False, [], []
     if project.has_store:
         with closing(ProjectStore(project)) as store:
             erased, clicks = is_erased(store, reader_id), clicks_of(store, reader_id)
+            lists = lists_of(store, reader_id)
     reads: dict[tuple[Any, str], dict[str, Any]] = {}
     files = dict(other_files(project, reader_id))
     for log in (*cached_logs(DvcCache.of(project)), project.clicks, project.reader_log):
@@ -41,6 +42,7 @@ def reader_data(project: Project, reader_id: str) -> dict[str, Any]:
         "reader_id": reader_id,
         "erased": erased,
         "clicks": clicks,
+        "lists": lists,
         "reads": [reads[key] for key in sorted(reads)],
         "files": {str(file): what for file, what in files.items()},
     }

@@ -43,7 +43,7 @@ def show(reader_id: str) -> None:
 
     data = reader_data(Project.find(), reader_id)
     click.echo(json.dumps(data, indent=2, default=lambda time: time.isoformat()))
-    if not (data["clicks"] or data["reads"] or data["files"]):
+    if not (data["clicks"] or data["lists"] or data["reads"] or data["files"]):
         click.echo("Nothing is held on this reader.", err=True)
 
 

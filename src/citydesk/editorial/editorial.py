@@ -26,7 +26,7 @@ MAX_FILE_BYTES = 5_000_000
 class Editorial:
     def __init__(self, rules: EditorialRules) -> None:
         self.rules = rules
-        self.has_rules = rules != EditorialRules()
+        self.has_rules = rules != EditorialRules(boxes=rules.boxes)
         self._bound: BoundRules | None = None
 
     def arrange(
@@ -175,6 +175,7 @@ def unknown_names(rules: EditorialRules, catalogue: Catalogue) -> list[str]:
     """The articles and categories that the rules name and the catalogue lacks."""
     articles = [*rules.block.articles, *(pin.article for pin in rules.pins)]
     categories = [*rules.block.categories, *rules.max_age_hours, *rules.max_per_category]
+    categories += [box.category for box in rules.boxes.values() if box.category]
     return _unknown(articles, categories, catalogue)
 
 

@@ -93,6 +93,10 @@ class SourceSettings(Settings):
         return self
 
     @property
+    def zone(self) -> ZoneInfo | None:
+        return ZoneInfo(self.timezone) if self.timezone else None
+
+    @property
     def synthetic(self) -> bool:
         return not (self.clicks or self.articles or self.ebnerd)
 

@@ -1,4 +1,4 @@
-"""Deletes old clicks from the store, by a clock that has earned belief."""
+"""Deletes old clicks and lists from the store, by a clock that has earned belief."""
 
 import time
 from collections.abc import Sequence
@@ -43,18 +43,22 @@ def has_older(store: Store, before: int) -> bool:
 
 
 def expire(store: Store, before: int, now: int) -> int:
-    """Delete the clicks that arrived before a time."""
+    """Delete all that names a reader or a page view, and arrived before a time. Gives the rows."""
+    return sum(_expire(store, table, before, now) for table in schema.EXPIRING)
+
+
+def _expire(store: Store, table: sa.Table, before: int, now: int) -> int:
+    number, received = table.c.number, table.c.received
     # Rows from a clock that was ahead must not hold up those behind them.
-    credible = sa.select(clicks.c.number).where(clicks.c.received <= now + LONGEST_STEP)
-    oldest = clicks.c.number.in_(credible.order_by(clicks.c.number).limit(STEP))
-    expired = oldest & (clicks.c.received < before)
+    credible = sa.select(number).where(received <= now + LONGEST_STEP)
+    expired = number.in_(credible.order_by(number).limit(STEP)) & (received < before)
     deleted = 0
     while True:
         with store.transaction() as db:
-            if db.scalar(sa.select(clicks.c.number).where(expired).limit(1)) is None:
+            if db.scalar(sa.select(number).where(expired).limit(1)) is None:
                 return deleted
             advance(db, 1)
-            deleted += db.execute(clicks.delete().where(expired)).rowcount
+            deleted += db.execute(table.delete().where(expired)).rowcount
         time.sleep(0.02)
 
 

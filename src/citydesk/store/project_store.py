@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
+from datetime import tzinfo
 
 import sqlalchemy as sa
 from filelock import FileLock
@@ -14,7 +15,7 @@ from citydesk.store import removals, schema
 from citydesk.store.errors import LostStoreError
 from citydesk.store.removals import RecordError, Removal, RemovalRecord
 from citydesk.store.rows import Position, Writes
-from citydesk.store.schema import clicks, erasures, state, withdrawals
+from citydesk.store.schema import erasures, state, withdrawals
 from citydesk.store.store import Store, advance
 
 RECORD_SECONDS = 1.0  # between two notes of how far the store has got
@@ -31,7 +32,7 @@ class ProjectStore(Store):
 
     def __init__(self, project: Project, accept: bool = False) -> None:
         self._record, self._file = project.removals, schema.file_of(project.store)
-        self._place = _place(project)
+        self._project, self._place = project, _place(project)
         self._inode: int | None = None
         self._recorded, self._due, self._count = -1, 0.0, 0
         project.state.mkdir(mode=0o700, exist_ok=True)
@@ -53,6 +54,10 @@ class ProjectStore(Store):
         with suppress(CitydeskError):
             self._keep_record(super().position())
         super().close()
+
+    @property
+    def zone(self) -> tzinfo | None:
+        return self._project.params.data.zone
 
     def position(self) -> Position:
         return self._watch(super().position())
@@ -177,7 +182,8 @@ class ProjectStore(Store):
             self._set_withdrawals(db, rows)
             own = f"{self.identity}:"
             if digests := {one.name.removeprefix(own) for one in lacking if one.kind == "erasure"}:
-                readers = db.scalars(sa.select(clicks.c.reader_id).distinct()).all()
+                named = (sa.select(c).where(c.is_not(None)) for c in schema.READER_COLUMNS)
+                readers = db.scalars(sa.union(*named)).all()
                 self._erase(db, digests, self.identify(digests, readers), head)
         self.scrub()
         return head

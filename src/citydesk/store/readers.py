@@ -1,20 +1,34 @@
 """What the store and a copy of the log hold on one reader."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import sqlalchemy as sa
 
 from citydesk.data.tables import timestamp
 from citydesk.store.errors import StoreError
-from citydesk.store.schema import clicks
+from citydesk.store.schema import READER_COLUMNS, clicks, in_chunks, list_clicks, lists
 from citydesk.store.store import Store
+
+_LIST_COLUMNS = "box", "version", "test", "arm", "page", "articles"
 
 
 def is_erased(store: Store, reader_id: str) -> bool:
     return bool(store.identify(store.erasures(), [reader_id]))
+
+
+def known_readers(store: Store, reader_ids: Sequence[str]) -> set[str]:
+    with store.transaction() as db:
+        return {
+            reader_id
+            for column in READER_COLUMNS
+            for some in in_chunks(reader_ids)
+            for reader_id in db.scalars(sa.select(column).where(column.in_(some)).distinct())
+        }
 
 
 def clicks_of(store: Store, reader_id: str) -> list[dict[str, Any]]:
@@ -28,6 +42,23 @@ def clicks_of(store: Store, reader_id: str) -> list[dict[str, Any]]:
             "context": row.context,
             "received": _moment(row.received),
             "waiting": bool(row.waiting),
+        }
+        for row in rows
+    ]
+
+
+def lists_of(store: Store, reader_id: str) -> list[dict[str, Any]]:
+    """Those that the reader saw, or clicked in."""
+    with store.transaction() as db:
+        clicked = db.execute(list_clicks.select().filter_by(reader_id=reader_id)).all()
+        ids = sa.select(list_clicks.c.list_id).filter_by(reader_id=reader_id)
+        theirs = (lists.c.reader_id == reader_id) | lists.c.list_id.in_(ids)
+        rows = db.execute(lists.select().where(theirs).order_by(lists.c.number)).all()
+    return [
+        {
+            "time": _moment(row.time),
+            **{name: getattr(row, name) for name in _LIST_COLUMNS},
+            "clicked": [one.article_id for one in clicked if one.list_id == row.list_id],
         }
         for row in rows
     ]

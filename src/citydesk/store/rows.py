@@ -8,6 +8,9 @@ from citydesk.store.articles import StoredArticle
 
 Outcome = Literal["stored", "repeated", "dropped", "not_found"]
 
+# The box names readers apart from any export and from /v1: by a browser's id, or by the page view.
+BOX_READER, PAGE_VIEW = "box:", "view:"
+
 
 class StoredClick(NamedTuple):
     reader_id: str
@@ -15,6 +18,39 @@ class StoredClick(NamedTuple):
     time: int
     context: dict[str, str]
     waiting: bool | None = None  # true if no story had this name
+    history_only: bool | None = None  # true if it is in its reader's history, and in no count
+
+
+class ShownList(NamedTuple):
+    """What a list's id stands for."""
+
+    list_id: str  # the nonce alone
+    time: int
+    box: str
+    version: str
+    test: str  # empty outside a test, like `arm`
+    arm: str
+    unit: str  # the reader's id, or else the page view's
+    reader_id: str | None
+    page: str  # the article that it stood under, if any
+    articles: list[str]
+    local: list[bool]
+
+
+class ListClick(NamedTuple):
+    place: int  # from 1; 0 in the site's own box
+    article_id: str
+    is_local: bool
+    time: int
+    reader_id: str | None
+
+
+class Impression(NamedTuple):
+    """A list was seen, and perhaps clicked."""
+
+    shown: ShownList
+    click: ListClick | None = None
+    is_empty: bool = False  # the site's own box had no link
 
 
 class ArticleChange(NamedTuple):
@@ -41,9 +77,16 @@ class Writes:
     withdrawn: list[str] = field(default_factory=list)
     erased: list[str] = field(default_factory=list)
     restored: list[str] = field(default_factory=list)
+    impressions: list[Impression] = field(default_factory=list)
     # Filled in as they are written.
     outcomes: Counter[Outcome] = field(default_factory=Counter)  # of the clicks and articles
+    impression_outcomes: Counter[Outcome] = field(default_factory=Counter)
     erased_clicks: int = 0
+    erased_lists: int = 0
+
+    @property
+    def rows(self) -> int:
+        return len(self.clicks) + len(self.articles) + len(self.impressions)
 
     @property
     def has_edits(self) -> bool:

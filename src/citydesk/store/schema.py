@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,13 +13,29 @@ from citydesk.data.tables import TEXT_COLUMNS
 from citydesk.errors import CitydeskError
 
 # The newest revision in migrations/. Every release refuses a store whose `version` is higher.
-VERSION = 2
+VERSION = 3
 ARTICLE_TEXT = (*TEXT_COLUMNS, "tags", "image", "status", "source")
 
 Value = TypeVar("Value")
 WAITING = sa.text("waiting IS NOT NULL")
+HAS_READER = sa.text("reader_id IS NOT NULL")
 
 metadata = sa.MetaData()
+
+
+def _number() -> sa.Column[int]:
+    row_id = sa.BigInteger().with_variant(sa.Integer, "sqlite")  # there, that is one index fewer
+    return sa.Column("number", row_id, primary_key=True, autoincrement=False)
+
+
+def _required(kind: type, names: str, **options: Any) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind, nullable=False, **options) for name in names.split()]
+
+
+def _by_reader(table: str) -> sa.Index:
+    name = f"ix_{table}_reader_id"
+    return sa.Index(name, "reader_id", sqlite_where=HAS_READER, postgresql_where=HAS_READER)
+
 
 # One row. Every write takes the next numbers from `head` and holds the row until it commits, so
 # writes become visible in the order of their numbers, and one number says how far a reader got.
@@ -31,23 +48,20 @@ state = sa.Table(
     sa.Column("edited", sa.BigInteger, nullable=False),  # the head after the last non-click
     sa.Column("clock", sa.BigInteger),  # the last time that the machine's clock was believed
     sa.Column("doubted", sa.BigInteger),  # when, by that clock, it was first seen to have jumped
+    sa.Column("secret", sa.Text),  # seals lists' ids, and draws arms
 )
 
 clicks = sa.Table(
     "citydesk_clicks",
     metadata,
-    sa.Column(
-        "number",
-        sa.BigInteger().with_variant(sa.Integer, "sqlite"),  # the row id there: one index fewer
-        primary_key=True,
-        autoincrement=False,
-    ),
+    _number(),
     sa.Column("reader_id", sa.Text, nullable=False),
     sa.Column("article_id", sa.Text, nullable=False),
     sa.Column("time", sa.BigInteger, nullable=False),
     sa.Column("context", sa.JSON, nullable=False),
     sa.Column("received", sa.BigInteger, nullable=False),
     sa.Column("waiting", sa.Boolean),  # NULL if its story was known; false once that has come
+    sa.Column("history_only", sa.Boolean),  # true, or NULL
     # Only a first read counts, so a batch sent twice is harmless even if it holds no times.
     sa.UniqueConstraint("reader_id", "article_id"),
     sa.Index(
@@ -100,11 +114,87 @@ retraining = sa.Table(
     metadata,
     sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
     sa.Column("holder", sa.Text, nullable=False),
-    *(
-        sa.Column(name, sa.BigInteger, nullable=False)
-        for name in ("revision", "failures", "ended", "head", "clicks")
-    ),
+    *_required(sa.BigInteger, "revision failures ended head clicks"),
 )
+
+# The lists that were seen. Outside a test, `test` and `arm` are empty.
+lists = sa.Table(
+    "citydesk_lists",
+    metadata,
+    _number(),
+    sa.Column("list_id", sa.Text, nullable=False, unique=True),
+    sa.Column("reader_id", sa.Text),
+    *_required(sa.BigInteger, "time received"),
+    *_required(sa.Text, "box version test arm page"),
+    sa.Column("articles", sa.JSON, nullable=False),
+    *_required(sa.Boolean, "in_test clicked"),  # only a unit's first lists count in its test
+    _by_reader("citydesk_lists"),
+)
+
+list_clicks = sa.Table(
+    "citydesk_list_clicks",
+    metadata,
+    _number(),
+    sa.Column("reader_id", sa.Text),
+    *_required(sa.Text, "list_id article_id page"),
+    *_required(sa.BigInteger, "place time received"),
+    sa.UniqueConstraint("list_id", "place"),
+    _by_reader("citydesk_list_clicks"),
+)
+
+# Totals, which name no reader and never expire. Place 0 stands for the whole list.
+list_days = sa.Table(
+    "citydesk_list_days",
+    metadata,
+    sa.Column("day", sa.Date, primary_key=True),
+    *_required(sa.Text, "box version test arm", primary_key=True),
+    sa.Column("place", sa.Integer, primary_key=True, autoincrement=False),
+    *_required(sa.BigInteger, "views clicks local_clicks shown local_shown"),
+)
+
+ab_tests = sa.Table(
+    "citydesk_ab_tests",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("box", sa.Text, nullable=False),
+    *_required(sa.JSON, "arms shares"),
+    *_required(sa.BigInteger, "tightest_at started"),
+    sa.Column("stopped", sa.BigInteger),
+)
+
+# What each reader, or page view, has done in a test. `number` and `received`: its last change.
+ab_units = sa.Table(
+    "citydesk_ab_units",
+    metadata,
+    *_required(sa.Text, "unit test", primary_key=True),
+    sa.Column("arm", sa.Text, nullable=False),
+    sa.Column("number", sa.BigInteger, nullable=False, index=True),
+    *_required(sa.BigInteger, "received first_seen last_seen views clicks local_clicks empty"),
+    sa.Column("pages", sa.BigInteger),  # NULL for a page view
+)
+
+# What each day added to the sums over a test's units. They name no reader, and never expire.
+ab_days = sa.Table(
+    "citydesk_ab_days",
+    metadata,
+    sa.Column("test", sa.Text, primary_key=True),
+    sa.Column("day", sa.Date, primary_key=True),
+    *_required(sa.Text, "arm metric", primary_key=True),
+    *_required(sa.BigInteger, "units positive y z yy zz yz"),
+)
+
+editorial_changes = sa.Table(
+    "citydesk_editorial_changes",
+    metadata,
+    _number(),
+    sa.Column("time", sa.BigInteger, nullable=False),
+    *_required(sa.Text, "kind subject"),
+    sa.Column("value", sa.JSON, nullable=False),
+    sa.Column("undone", sa.BigInteger),  # when
+)
+
+EXPIRING = clicks, lists, list_clicks, ab_units
+READER_COLUMNS = clicks.c.reader_id, lists.c.reader_id, list_clicks.c.reader_id, ab_units.c.unit
 
 
 @dataclass(frozen=True)
@@ -130,6 +220,14 @@ DIALECTS = {
         "SELECT pg_advisory_xact_lock(hashtext('citydesk_state'))",
     ),
 }
+
+
+@cache
+def adding(table: sa.Table, dialect: str) -> Any:
+    """An insert that adds its figures to those of a row with the same key."""
+    new = DIALECTS[dialect].insert(table)
+    sums = {c.name: c + new.excluded[c.name] for c in table.c if not c.primary_key}
+    return new.on_conflict_do_update(index_elements=table.primary_key, set_=sums)
 
 
 def is_locked(error: BaseException | None) -> bool:

@@ -1,9 +1,10 @@
-"""The durable record of clicks, articles, withdrawals and erasures."""
+"""The durable record of clicks, articles, lists seen, withdrawals and erasures."""
 
 import hashlib
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from datetime import date, datetime, tzinfo
 from functools import cache
 from itertools import groupby, islice
 from pathlib import Path
@@ -11,11 +12,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from citydesk.data.tables import NEVER, now
+from citydesk.data.tables import NEVER, SECOND, now
 from citydesk.errors import CitydeskError
 from citydesk.store import schema
+from citydesk.store.ab_units import Units, running_tests
 from citydesk.store.articles import StoredArticle, read_articles, write_articles
 from citydesk.store.errors import DiskFullError, LostStoreError, StoreError
+from citydesk.store.lists import write_impressions
 from citydesk.store.rows import ArticleChange, Outcome, Position, StoredClick, Withdrawal, Writes
 from citydesk.store.schema import articles, changes, clicks, erasures, state, withdrawals
 from citydesk.store.upgrade import is_current, is_made, upgrade
@@ -47,6 +50,13 @@ def advance(db: sa.Connection, count: int) -> Position:
     """Take the next numbers, and with them the lock that every write holds."""
     db.execute(_ADVANCE, {"count": count})
     return Position(*db.execute(_POSITION).one())
+
+
+def begin_edit(db: sa.Connection) -> int:
+    """The same for one write that is no click, which every worker must hear of."""
+    head = advance(db, 1).head
+    db.execute(state.update().values(edited=head))
+    return head
 
 
 @contextmanager
@@ -83,9 +93,10 @@ class Store:
         self._new_click = self._dialect.insert(clicks).on_conflict_do_nothing()
         self._erased: set[str] = set()
         self._erased_in: set[str] = set()
-        self._erased_upto = self._scrubbed_upto = self._highest = 0
+        self._running: dict[str, int] = {}
+        self._edits_upto = self._scrubbed_upto = self._highest = 0
         try:
-            self.identity = self._open(create)
+            self.identity, self.secret = self._open(create)
         except CitydeskError:
             self._engine.dispose()
             raise
@@ -93,21 +104,36 @@ class Store:
     def close(self) -> None:
         self._engine.dispose()
 
+    @property
+    def zone(self) -> tzinfo | None:
+        """Where the days of its totals begin. None is the machine's zone."""
+        return None
+
+    def day_of(self, time: int) -> date:
+        return datetime.fromtimestamp(time / SECOND, self.zone).date()
+
     def position(self) -> Position:
         with self.transaction() as db:
             return self._position(db)
 
     def write(self, *batch: Writes) -> Position:
         """All or nothing, and on disk when it returns."""
-        # Each click gets a number of its own, and then the edits of each write share one.
+        # Each impression and click gets a number. Then the edits of each write share one.
         new, edits = [c for w in batch for c in w.clicks], [w for w in batch if w.has_edits]
+        seen = [one for writes in batch for one in writes.impressions]
         with self.transaction() as db:
             self._position(db)
-            head, edited = advance(db, len(new) + len(edits))
+            head, edited = advance(db, len(seen) + len(new) + len(edits))
             last_click = head - len(edits)
-            outcomes = iter(self._add_clicks(db, new, last_click, edited))
+            self._follow_edits(db, edited)
+            outcomes = iter(self._add_clicks(db, new, last_click))
+            units = Units(db, self._running, seen, [click.reader_id for click in new])
+            first = last_click - len(new) - len(seen) + 1
+            of_seen = iter(write_impressions(db, seen, first, units, self._is_erased, self.day_of))
+            units.write(head, self.day_of)
             for writes in batch:
                 writes.outcomes.update(islice(outcomes, len(writes.clicks)))
+                writes.impression_outcomes.update(islice(of_seen, len(writes.impressions)))
             for number, writes in enumerate(edits, start=last_click + 1):
                 self._edit(db, writes, number)
         self._highest = max(self._highest, head)
@@ -214,20 +240,25 @@ class Store:
         with self.transaction() as db:
             return db.execute(query, {"after": after, "upto": upto}).all()
 
-    def _add_clicks(
-        self, db: sa.Connection, new: Sequence[StoredClick], last: int, edited: int
-    ) -> list[Outcome]:
-        if edited > self._erased_upto:
-            digests = db.scalars(_ERASURES, {"after": self._erased_upto, "upto": edited}).all()
+    def _follow_edits(self, db: sa.Connection, edited: int) -> None:
+        if edited > self._edits_upto:
+            digests = db.scalars(_ERASURES, {"after": self._edits_upto, "upto": edited}).all()
             self._erased.update(digests)
             self._erased_in |= _former_stores(digests)
-            self._erased_upto = edited
+            self._running, self._edits_upto = running_tests(db), edited
+
+    def _is_erased(self, reader_id: str) -> bool:
+        return not self._erased.isdisjoint(self._digest(reader_id, s) for s in self._erased_in)
+
+    def _add_clicks(
+        self, db: sa.Connection, new: Sequence[StoredClick], last: int
+    ) -> list[Outcome]:
         received = now()
         numbered = list(enumerate(new, start=last - len(new) + 1))
         rows = [
             {**click._asdict(), "number": number, "received": received}
             for number, click in numbered
-            if self._erased.isdisjoint(self._digest(click.reader_id, s) for s in self._erased_in)
+            if not self._is_erased(click.reader_id)
         ]
         allowed = added = {row["number"] for row in rows}
         if rows and db.execute(self._new_click, rows).rowcount != len(rows):
@@ -249,7 +280,8 @@ class Store:
         )
         if writes.erased:
             digests = set(map(self._digest, writes.erased))
-            writes.erased_clicks += self._erase(db, digests, writes.erased, number)
+            gone = self._erase(db, digests, writes.erased, number)
+            writes.erased_clicks, writes.erased_lists = gone
         if any(changed) or lifted or writes.erased:
             db.execute(state.update().values(edited=number))
 
@@ -261,21 +293,25 @@ class Store:
 
     def _erase(
         self, db: sa.Connection, digests: set[str], reader_ids: Sequence[str], number: int
-    ) -> int:
-        """Gives the number of clicks that went."""
+    ) -> tuple[int, int]:
+        """Gives the number of clicks and lists that went."""
         rows = [{"digest": digest, "number": number} for digest in digests]
         db.execute(self._dialect.insert(erasures).on_conflict_do_nothing(), rows)
-        return sum(
-            db.execute(clicks.delete().where(clicks.c.reader_id.in_(some))).rowcount
-            for some in schema.in_chunks(reader_ids)
-        )
+        gone = {
+            column.table: sum(
+                db.execute(column.table.delete().where(column.in_(some))).rowcount
+                for some in schema.in_chunks(reader_ids)
+            )
+            for column in schema.READER_COLUMNS
+        }
+        return gone[clicks], gone[schema.lists]
 
     def _digest(self, reader_id: str, former: str = "") -> str:
         keyed = _keyed_hash(former or self.identity).copy()
         keyed.update(reader_id.encode())
         return f"{former}:{keyed.hexdigest()}" if former else keyed.hexdigest()
 
-    def _open(self, create: bool) -> str:
+    def _open(self, create: bool) -> tuple[str, bytes]:
         deadline = time.monotonic() + OPEN_SECONDS
         while True:
             try:
@@ -286,7 +322,8 @@ class Store:
                 with self.transaction() as db:
                     if is_outdated:
                         upgrade(db)
-                    return db.execute(sa.select(state.c.identity)).scalar_one()
+                    identity, secret = db.execute(sa.select(state.c.identity, state.c.secret)).one()
+                    return identity, bytes.fromhex(secret)
             except StoreError as error:
                 if not schema.is_locked(error.__context__) or time.monotonic() > deadline:
                     raise

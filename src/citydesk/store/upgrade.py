@@ -33,10 +33,8 @@ def upgrade(db: sa.Connection) -> None:
         command.upgrade(settings, "head")
     else:
         schema.metadata.create_all(db)
-        identity = secrets.token_hex(16)
-        db.execute(
-            state.insert().values(version=0, identity=identity, head=0, edited=0, clock=now())
-        )
+        keys = {"identity": secrets.token_hex(16), "secret": secrets.token_hex(32)}
+        db.execute(state.insert().values(version=0, head=0, edited=0, clock=now(), **keys))
         command.stamp(settings, "head")
     db.execute(state.update().values(version=schema.VERSION))
 
