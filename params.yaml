@@ -145,6 +145,8 @@ serving:  # The HTTP service
   feed: null  # A feed or a WordPress address to poll. Empty: data.articles, if an address
   feed_seconds: 60.0  # Seconds between two polls of the feed
   hosts: []  # Hosts of the stories' pages, like example.com, if the feed is not there
+  origins: []  # The sites that may show the box. Empty: those of the feed and the hosts
+  proxies: []  # Addresses or networks of the proxies whose X-Forwarded-For is believed
 
 compute:  # Where the work is done
   device: auto  # auto trains on a GPU where there is one. Or cpu, or cuda

@@ -51,7 +51,8 @@ def eventually(condition, seconds=120, pause=0.05):
 def running(app):
     """A real server in a thread. Gives its port."""
     port = free_port()
-    server = uvicorn.Server(uvicorn.Config(app, port=port, log_config=None, access_log=False))
+    config = uvicorn.Config(app, port=port, log_config=None, access_log=False, proxy_headers=False)
+    server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()
     eventually(lambda: server.started)

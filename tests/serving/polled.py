@@ -5,8 +5,9 @@ from contextlib import contextmanager
 
 from serving.newsroom import new_name
 
+from citydesk.recommender.request import Request
 from citydesk.serving import normalise
-from citydesk.serving.messages import ArticleRow, ClickRow, RecommendationQuery
+from citydesk.serving.messages import ArticleRow, ClickRow
 from citydesk.serving.polling.tasks import SiteTasks
 from citydesk.serving.service import Service
 from citydesk.store.rows import Writes
@@ -29,7 +30,7 @@ class PolledService:
         return set(self.service.problems)
 
     def stories(self, category="Harbour"):
-        query = RecommendationQuery(category=category, k=100)
+        query = Request(category=category, k=100)
         answer = self.run(self.service.recommend(query))
         return {article["article_id"]: article for article in answer["articles"]}
 
@@ -42,7 +43,7 @@ class PolledService:
 
     def click(self, *urls, readers=3):
         rows = [ClickRow(reader_id=new_name(), url=url) for url in urls for _ in range(readers)]
-        self.write(clicks=normalise.stored_clicks(rows, self.service.live, None))
+        self.write(clicks=[*filter(None, normalise.stored_clicks(rows, self.service.live, None))])
 
     def write(self, **writes):
         self.run(self.service.write(Writes(**writes)))

@@ -66,7 +66,9 @@ def test_a_story_known_only_by_url_takes_its_posted_id_with_its_readers(store):
 @pytest.mark.parametrize(("pattern", "kept"), [(None, PAGE), ("/flood$", "paper.example/flood")])
 def test_the_site_s_pattern_tells_articles_from_sections_as_in_a_log(store, pattern, kept):
     rows = [ClickRow(reader_id="ann", url=url) for url in (PAGE, "paper.example/flood")]
-    assert [click.article_id for click in stored_clicks(rows, following(store), pattern)] == [kept]
+    assert [
+        click.article_id for click in filter(None, stored_clicks(rows, following(store), pattern))
+    ] == [kept]
 
 
 def test_only_a_referrer_s_site_is_stored(store):

@@ -1,5 +1,6 @@
 """citydesk init"""
 
+import json
 import os
 import shlex
 from pathlib import Path
@@ -49,10 +50,14 @@ def command(folder: Path, assignments: tuple[str, ...], **sources: str | None) -
         click.echo("No files were given, so this project uses the synthetic newspaper.")
     else:
         from citydesk.ingest.ingestion import ingest
+        from citydesk.ingest.origins import origins_of
 
         params = override(params, ["serving.retrain=true", *assignments])
         ingested = ingest(params.data, root)
         click.echo(str(ingested.summary))
+        if origins := origins_of(ingested.articles["url"].tolist(), params.data.address):
+            params = override(params, [f"serving.origins={json.dumps(origins)}", *assignments])
+            click.echo(f"\nThe box may be shown on: {', '.join(params.serving.origins)}")
         if not ingested.articles["locality"].any() and not params.labels.home:
             click.echo(NO_LOCALITY)
         is_undated = ingested.articles["published_at"].isna().all()

@@ -26,6 +26,7 @@ DESCRIBED = {
     "published": (np.int64, NEVER),
     "admitted": (np.int64, -NEVER),
     "paywalled": (np.bool_, False),
+    "linked": (np.bool_, False),
     "revised": (np.int64, 0),
 }
 OBSERVED = {
@@ -49,6 +50,7 @@ class Catalogue:
     published: Array
     admitted: Array  # when a page that no source lists had enough readers to be a story
     paywalled: Array
+    linked: Array  # whether it has a headline, and an address that a browser can open
     revised: Array  # the revision at which each article last changed
     first_click: Array
     last_click: Array
@@ -177,6 +179,9 @@ class Catalogue:
         for column in given.keys() & self.text.keys() - {"addresses", "url"}:
             for code, text in zip(codes, given[column], strict=True):
                 self.text[column][code] = tables.web_address(text) if column == "image" else text
+        if given.keys() & {"title", "url"}:
+            titles, urls = self.text["title"], self.text["url"]
+            self.linked[codes] = [bool(titles[c].strip()) and is_url(urls[c]) for c in codes]
 
     def _remember(self, code: int, url: str) -> None:
         earlier = dict.fromkeys([*self.text["addresses"][code].splitlines(), url])

@@ -78,7 +78,9 @@ def is_placeholder(name: str) -> bool:
 def parse_url(url: str) -> Address:
     rest, _, fragment = url.strip().partition("#")
     location, _, query = rest.partition("?")
-    host, path, is_amp = _parse_location(location)
+    # Anyone's browser can send addresses, and long ones would swell the cache.
+    parse = _parse_location if len(location) < 300 else _parse_location.__wrapped__
+    host, path, is_amp = parse(location)
     if fragment and not _parse_query(fragment):
         fragment = ""  # such as #xtor=RSS-1
     return Address(host, path, _parse_query(query) if query else (), is_amp, fragment)
@@ -100,8 +102,8 @@ def exact_url(url: str) -> str:
 
 
 def as_link(page: str) -> str:
-    """One of these forms as a browser can open it."""
-    return page if page.startswith("/") else f"https://{page}"
+    """A URL in any of these forms, as a browser can open it."""
+    return page if page.lower().startswith(("/", "http://", "https://")) else f"https://{page}"
 
 
 def _parse_query(query: str) -> Parameters:

@@ -1,6 +1,7 @@
 """The sections of params.yaml that steer the platform, not the models."""
 
 import re
+from ipaddress import ip_network
 from typing import Annotated, Any, Self
 from urllib.parse import parse_qs, urlsplit
 
@@ -141,12 +142,30 @@ class ServingSettings(Settings):
     hosts: list[str] = Field(
         [], description="Hosts of the stories' pages, like example.com, if the feed is not there."
     )
+    origins: list[str] = Field(
+        [], description="The sites that may show the box. Empty: those of the feed and the hosts."
+    )
+    proxies: list[str] = Field(
+        [], description="Addresses or networks of the proxies whose X-Forwarded-For is believed."
+    )
 
     @property
     def sites(self) -> list[str]:
-        return [_site(host) for host in self.hosts]
+        return [with_scheme(host) for host in self.hosts]
 
-    @field_validator("hosts")
+    @field_validator("proxies")
+    @classmethod
+    def _are_networks(cls, proxies: list[str]) -> list[str]:
+        for proxy in proxies:
+            try:
+                ip_network(proxy)
+            except ValueError:
+                raise ValueError(
+                    f"{proxy!r} is no address. Write 127.0.0.1 or 10.0.0.0/8"
+                ) from None
+        return proxies
+
+    @field_validator("hosts", "origins")
     @classmethod
     def _are_hosts(cls, hosts: list[str]) -> list[str]:
         for host in hosts:
@@ -163,6 +182,6 @@ class ServingSettings(Settings):
         return url
 
 
-def _site(host: str) -> str:
+def with_scheme(host: str) -> str:
     is_loopback = host.startswith(("localhost", "127.", "[::1]"))
     return host if "://" in host else f"{'http' if is_loopback else 'https'}://{host}"

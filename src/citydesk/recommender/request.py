@@ -31,6 +31,7 @@ class Request:
     ranker: str = ""  # by default, the model's own
     max_age_hours: float | None = None
     paywalled: bool | None = True  # False leaves those stories out
+    linked: bool = False  # only stories that have a headline and an address
 
     def __post_init__(self) -> None:
         if not isinstance(self.k, Integral) or self.k < 1:
@@ -64,7 +65,8 @@ class Request:
     @property
     def filters(self) -> tuple[object, ...]:
         """Requests with the same ones allow the same articles. Empty when there are none."""
-        narrowing = self.category, self.locality, self.max_age_hours, self._leaves_out_paywalled
+        paywall = self._leaves_out_paywalled
+        narrowing = self.category, self.locality, self.max_age_hours, paywall, self.linked
         if self.among is None and not (self.exclude or any(narrowing)):
             return ()
         lists = self.among, self.exclude
@@ -81,6 +83,8 @@ class Request:
             allowed &= catalogue.appeared(slice(None)) >= oldest
         if self._leaves_out_paywalled:
             allowed &= ~catalogue.paywalled
+        if self.linked:
+            allowed &= catalogue.linked
         if self.among is not None:
             pool = np.zeros_like(allowed)
             pool[_known(catalogue, self.among)] = True

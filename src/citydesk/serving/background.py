@@ -13,6 +13,7 @@ from citydesk.data.tables import DAY, now
 from citydesk.editorial.editorial import unknown_pins_and_blocks
 from citydesk.recommender.ranker import STARTER
 from citydesk.serving import retraining
+from citydesk.serving.lists import Lists
 from citydesk.serving.polling.tasks import SiteTasks
 from citydesk.serving.service import Service
 from citydesk.serving.snapshots import Snapshots
@@ -28,8 +29,8 @@ LABEL_BATCH = 50
 
 
 class PeriodicTasks:
-    def __init__(self, service: Service) -> None:
-        self._service, self._project = service, service.project
+    def __init__(self, service: Service, lists: Lists) -> None:
+        self._service, self._project, self._lists = service, service.project, lists
         self._settings = service.project.params.serving
         lock = service.project.state / f"tasks-{service.store.identity[:8]}.lock"
         self._leader_lock = FileLock(lock)
@@ -43,6 +44,7 @@ class PeriodicTasks:
         yield self._follow_champion()
         yield self._follow_rules()
         yield self._check_names()
+        yield self._load_rankers_of_boxes()
         yield self._repeat("withdrawals", 1, self._tie_withdrawals)
         yield self._repeat("erasure", 1, self._scrub)
         yield self._repeat("snapshot", 1, Snapshots(self._service).keep_current)
@@ -90,8 +92,19 @@ class PeriodicTasks:
                 elif version != failed or time.monotonic() > retry_at:
                     failed, retry_at = version, time.monotonic() + POLLS_BEFORE_RETRY * seconds
                     with service.problems.watching("champion"):
-                        service.swap_to(await asyncio.to_thread(service.loader.load, version))
+                        live = await asyncio.to_thread(service.loader.load, version)
+                        await service.rankers.keep_ready(self._lists.rankers(), live)
+                        service.swap_to(live)
                         failed = ""
+
+    async def _load_rankers_of_boxes(self) -> None:
+        service = self._service
+        while True:
+            with service.problems.watching("boxes"):
+                await service.rankers.keep_ready(self._lists.rankers(), service.newest_live)
+                for error in service.rankers.failing.values():
+                    raise error
+            await asyncio.sleep(self._settings.champion_seconds if service.rankers.failing else 0.5)
 
     async def _follow_rules(self) -> None:
         """Answers follow the file by themselves. This reports a broken one while nobody asks."""

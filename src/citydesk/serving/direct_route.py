@@ -1,6 +1,7 @@
 """Gives a query or a body straight to pydantic. FastAPI's own way costs several times as much."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, get_origin, get_type_hints
 
 from fastapi import Request, Response
@@ -8,25 +9,35 @@ from fastapi.routing import APIRoute
 from pydantic import TypeAdapter, ValidationError
 
 from citydesk.serving.json_body import read_json
-from citydesk.serving.messages import RequestError
+from citydesk.serving.messages import MAX_BODY_BYTES, NOT_A_LIST, RequestError
+
+MAX_MESSAGE_BYTES = 64_000  # about all that a browser sends from a page that is closing
+NOT_AN_OBJECT = "The body must be a JSON object."
 
 
 class DirectRoute(APIRoute):
-    """For an endpoint that takes `query` or `rows`, then the request, and returns a Response.
+    """For an endpoint that takes `query`, `rows` or `message`, and then the request.
 
-    Its signature and dependencies only describe it in /docs. Any other endpoint is FastAPI's.
+    It returns a Response. Its signature and dependencies only describe it in /docs. Any other
+    endpoint is FastAPI's.
     """
 
     def get_route_handler(self) -> Callable[[Request], Any]:
         hints = get_type_hints(self.endpoint, include_extras=True)
         if "rows" in hints:
-            return self._handler(hints["rows"], read_json)
+            read = partial(read_json, most_bytes=MAX_BODY_BYTES, expected=NOT_A_LIST)
+            return self._handler(hints["rows"], read, NOT_A_LIST)
+        if "message" in hints:
+            read = partial(read_json, most_bytes=MAX_MESSAGE_BYTES, expected=NOT_AN_OBJECT)
+            return self._handler(hints["message"], read, NOT_AN_OBJECT)
         if "query" in hints:
             model = get_type_hints(self.endpoint)["query"]
             return self._handler(model, _query_reader(model))
         return super().get_route_handler()
 
-    def _handler(self, kind: Any, read: Callable[[Request], Any]) -> Callable[[Request], Any]:
+    def _handler(
+        self, kind: Any, read: Callable[[Request], Any], expected: str = ""
+    ) -> Callable[[Request], Any]:
         adapter = TypeAdapter(kind)
 
         async def handle(request: Request) -> Response:
@@ -34,7 +45,7 @@ class DirectRoute(APIRoute):
             try:
                 valid = adapter.validate_python(given, from_attributes=True)
             except ValidationError as error:
-                raise RequestError.invalid(error.errors()[0]) from None
+                raise RequestError.invalid(error.errors()[0], expected) from None
             return await self.endpoint(valid, request)
 
         return handle

@@ -25,8 +25,25 @@ MAX_ARTICLES = 1_000
 MAX_K = 100
 MAX_EXCLUDED = 200
 MAX_CONTEXT_COLUMNS = 16
+MAX_LIST_ID = 200_000
 MAX_ID_BYTES = 1_000  # two of them must fit one entry of a PostgreSQL index
 NOT_A_LIST = "The body must be a JSON list of rows."
+# An error shows a right value, since it may not repeat the wrong one.
+RIGHT_VALUES = {
+    "reader_id": "r7",
+    "article_id": "12345",
+    "url": "https://example.org/news/bridge",
+    "image": "https://example.org/bridge.jpg",
+    "time": "2027-01-02T09:30:00Z",
+    "published_at": "2027-01-02T09:30:00Z",
+    "paywalled": "false",
+    "locality": "local",
+    "status": "published",
+    "k": "5",
+    "max_age_hours": "48",
+}
+# Whoever tries the examples in /docs changes no real story, and gets none into a list.
+EXAMPLE = "example-from-the-docs"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -85,6 +102,7 @@ Id = Annotated[str, AfterValidator(valid_id), _NUMBERS_TOO]
 ShortText = Annotated[
     str, StringConstraints(max_length=200), AfterValidator(_storable), _NUMBERS_TOO
 ]
+ListId = Annotated[str, StringConstraints(max_length=MAX_LIST_ID)]
 Text = Annotated[str, StringConstraints(max_length=4_000), AfterValidator(_storable), _NUMBERS_TOO]
 LongText = Annotated[str, StringConstraints(max_length=200_000), AfterValidator(_storable)]
 Time = Annotated[Annotated[datetime, AfterValidator(_plausible)] | None, _EMPTY_IS_NONE]
@@ -108,12 +126,13 @@ class ClickRow(_ArticleReference):
 
     model_config = ConfigDict(
         extra="allow",
-        json_schema_extra={"examples": [{"reader_id": "r7", "article_id": "a1", "region": "25"}]},
+        json_schema_extra={"examples": [{"reader_id": EXAMPLE, "article_id": EXAMPLE}]},
     )
     __pydantic_extra__: dict[ShortText, ShortText | None]
 
     reader_id: Id
     time: Time = Field(None, description="By default now. A time with no offset is UTC.")
+    list_id: ListId | None = Field(None, description="Of the list that the reader clicked in.")
 
     @model_validator(mode="after")
     def _has_sound_context(self) -> Self:
@@ -135,7 +154,7 @@ class ArticleRow(_ArticleReference):
     model_config = ConfigDict(
         extra="forbid",
         json_schema_extra={
-            "examples": [{"article_id": "a1", "title": "Bridge reopens", "category": "news"}]
+            "examples": [{"article_id": EXAMPLE, "title": "Bridge reopens", "status": "draft"}]
         },
     )
 
@@ -156,6 +175,12 @@ class ArticleRow(_ArticleReference):
     tags: Text | None = Field(None, description="Joined by |. The label chain reads them.")
 
 
+class ImpressionRow(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    list_id: ListId = Field(description="Of a list that its reader has seen.")
+
+
 class RecommendationQuery(BaseModel):
     """Any other parameter is context, such as region or device."""
 
@@ -163,6 +188,7 @@ class RecommendationQuery(BaseModel):
 
     # Empty rather than None: FastAPI takes a union apart anew for every request.
     reader_id: Id = Field("", description="Leave it out for an anonymous reader.")
+    box: ShortText = Field("", description="A box of editorial.yaml, with its length and filters.")
     k: int = Field(10, ge=1, le=MAX_K, description="How many articles.")
     reading: Id = Field("", description="The id or URL of the article on the page.")
     category: ShortText = Field("", description="Only articles of this category.")
@@ -200,6 +226,8 @@ class RecommendedArticle(BaseModel):
 class RecommendationResponse(BaseModel):
     articles: list[RecommendedArticle]
     model_version: str
+    list_id: str = Field(description="Send it back when the list is seen, and with a click in it.")
+    arm: str | None = Field(description="The reader's arm, while a test is running on this box.")
 
 
 class Receipt(BaseModel):
@@ -208,7 +236,7 @@ class Receipt(BaseModel):
     accepted: int = Field(description="All but the dropped.")
     stored: int = 0
     repeated: int = Field(0, description="The store had them already.")
-    dropped: int = Field(0, description="Clicks on what is no story, or by an erased reader.")
+    dropped: int = Field(0, description="Of no story, an erased reader or an unknown list.")
     not_found: int = Field(0, description="Nothing has this name yet. It counts once that comes.")
 
     @classmethod
@@ -221,6 +249,7 @@ class ReaderData(BaseModel):
 
     reader_id: str
     clicks: list[dict[str, Any]] = Field(description="In the store, in order of arrival.")
+    lists: list[dict[str, Any]] = Field(description="Those that they saw or clicked in.")
     reads: list[dict[str, Any]] = Field(description="In the log of the last run.")
 
 
@@ -235,7 +264,16 @@ class ErrorResponse(BaseModel):
     row: int | None = Field(None, description="The first bad row, counted from 0.")
 
 
+def described_error(meaning: str) -> dict[str, Any]:
+    """For /docs."""
+    example = {"application/json": {"example": {"detail": meaning}}}
+    return {"model": ErrorResponse, "description": meaning, "content": example}
+
+
 ClickRows = Annotated[list[ClickRow], Field(max_length=MAX_CLICKS, fail_fast=True), Body()]
+ImpressionRows = Annotated[
+    list[ImpressionRow], Field(max_length=MAX_CLICKS, fail_fast=True), Body()
+]
 ArticleRows = Annotated[list[ArticleRow], Field(max_length=MAX_ARTICLES, fail_fast=True), Body()]
 
 
@@ -247,11 +285,13 @@ class RequestError(HTTPException):
         self.body = ErrorResponse(detail=problem, row=row)
 
     @classmethod
-    def invalid(cls, fault: Mapping[str, Any]) -> Self:
+    def invalid(cls, fault: Mapping[str, Any], expected: str = NOT_A_LIST) -> Self:
         """Names the place and the rule. It never repeats the value, which may be a reader's id."""
         place, rule = fault["loc"], fault["msg"].removeprefix("Value error, ")
         if not place:
-            return cls(413 if fault["type"] == "too_long" else 422, f"{NOT_A_LIST} {rule}.")
+            return cls(413 if fault["type"] == "too_long" else 422, f"{expected} {rule}.")
         row = place[0] if isinstance(place[0], int) else None
         column = next((part for part in place if isinstance(part, str)), None)
+        if column in RIGHT_VALUES and fault["type"] != "extra_forbidden":
+            rule = f"{rule.rstrip('.')}. A right value is {RIGHT_VALUES[column]}"
         return cls(422, f"{column!r:.60}: {rule}" if column else rule, row)

@@ -17,7 +17,10 @@ from citydesk.serving import monitoring
 
 TOKEN_VARIABLE = "CITYDESK_TOKEN"
 # Every other call needs the token, whichever way its route was added.
-OPEN = re.compile(r"(GET|HEAD) /(healthz|metrics|docs|openapi\.json|static-offline-docs/.+)/?")
+OPEN = re.compile(
+    r"(GET|HEAD) /(healthz|metrics|docs|openapi\.json|static-offline-docs/.+|box/citydesk\.js|)/?"
+    r"|POST /box/(view|seen|click|forget)"
+)
 
 
 def find_token(path: Path) -> str:

@@ -45,6 +45,9 @@ CONSEQUENCES = {
     "clock": "The machine's clock has jumped, or the service was off for days. Check the time. "
     "Old clicks are kept for a week longer.",
     "rules": "editorial.yaml pins or blocks an unknown story. `citydesk rules` names it.",
+    "boxes": "A box or a test names a ranker that does not load. The champion stands in for it.",
+    "limits": "The limits on each network address discard over a tenth of the page views. "
+    "Behind a proxy, name it in serving.proxies.",
     "registry": "The registry is down or names no champion. The current model stays in service.",
     "champion": "The new champion does not load. The previous model stays in service.",
     "retraining": "The last run failed, and will be tried again. The current model serves.",
@@ -57,6 +60,7 @@ CONSEQUENCES = {
     "snapshot": "The snapshot cannot be saved, so the next start will be slow.",
     "withdrawals": "A withdrawal by address cannot be stored under its story's id.",
     "erasure": "An erased reader's rows cannot be removed from the store's write-ahead log.",
+    "consent": "Readers who withdrew their consent cannot be erased yet.",
     "expiry": "Old clicks cannot be deleted from the store.",
 }
 PARTS = list(CONSEQUENCES)

@@ -7,7 +7,14 @@ from citydesk.data.tables import CLOCK_SKEW, MINUTE, NEVER
 from citydesk.data.urls import is_placeholder, is_url
 from citydesk.ingest.pages import is_private, is_section
 from citydesk.recommender.intake import is_bare_id, stored_name
-from citydesk.serving.messages import ArticleRow, ClickRow, RequestError, in_microseconds, valid_id
+from citydesk.serving.messages import (
+    EXAMPLE,
+    ArticleRow,
+    ClickRow,
+    RequestError,
+    in_microseconds,
+    valid_id,
+)
 from citydesk.store.articles import StoredArticle
 from citydesk.store.live_model import LiveModel
 from citydesk.store.rows import StoredClick
@@ -15,13 +22,13 @@ from citydesk.store.rows import StoredClick
 
 def stored_clicks(
     rows: Sequence[ClickRow], live: LiveModel, article_pattern: str | None, by_url: bool = False
-) -> list[StoredClick]:
-    """In time order. Views of what can be no story, such as a section page, are left out.
+) -> list[StoredClick | None]:
+    """By row. None for a view of what can be no story, such as a section page.
 
     With `by_url`, one that has both names waits under its URL: a feed has ids of its own.
     """
     now, clicks_add = live.present(), live.model.intake.clicks_add
-    clicks = []
+    clicks: list[StoredClick | None] = []
     for number, row in enumerate(rows):
         time = now if row.time is None else in_microseconds(row.time)
         # The counts fade from the newest click on, so one from next year would wipe them.
@@ -32,16 +39,16 @@ def stored_clicks(
             raise RequestError(422, "'time' is before 1970", number)
         given = list(filter(None, (row.article_id, row.url)))
         name, is_known = article_name(given, live, number)
-        if by_url and not is_known and not _is_no_story(given[-1], article_pattern):
+        if by_url and not is_known and not is_no_story(given[-1], article_pattern):
             name = article_name(given[-1:], live, number)[0]
-        is_known |= clicks_add == "ids" and is_bare_id(name)
-        if is_known or not _is_no_story(name, article_pattern):
-            waiting = None if is_known else True
-            clicks.append(StoredClick(row.reader_id, name, min(time, now), row.context, waiting))
-    return sorted(clicks, key=lambda click: click.time)
+        is_known |= clicks_add == "ids" and is_bare_id(name) and name != EXAMPLE
+        waiting = None if is_known else True
+        click = StoredClick(row.reader_id, name, min(time, now), row.context, waiting)
+        clicks.append(click if is_known or not is_no_story(name, article_pattern) else None)
+    return clicks
 
 
-def _is_no_story(name: str, article_pattern: str | None) -> bool:
+def is_no_story(name: str, article_pattern: str | None) -> bool:
     if not is_url(name):
         return is_placeholder(name)
     return is_private(name) or is_section(name, article_pattern)

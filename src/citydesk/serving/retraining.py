@@ -8,18 +8,17 @@ import logging
 import secrets
 import signal
 from contextlib import suppress
-from datetime import date, datetime, timedelta
+from datetime import date
 from math import inf
 from time import monotonic
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import pandas as pd
 
 from citydesk.data.errors import TOO_FEW_CLICKS, TooFewClicksError
 from citydesk.data.log import Log
 from citydesk.data.settings import WindowSettings
-from citydesk.data.tables import SECOND, now, timestamps
+from citydesk.data.tables import HOUR, now, timestamps
 from citydesk.data.windows import cut_windows
 from citydesk.errors import CitydeskError
 from citydesk.evaluation.promotion import FEWEST_AGAINST_STARTER
@@ -34,7 +33,7 @@ log = logging.getLogger(__name__)
 CHECK_SECONDS, LEASE_SECONDS = 2, 60
 FIRST_PAUSE, LONGEST_PAUSE = 60, 6 * 3600  # after a failure; it doubles with each
 LONGEST_RUN = 24 * 3600
-NIGHT = timedelta(hours=4)  # after midnight
+NIGHT = 4 * HOUR  # after midnight
 NIGHTS_APART = 3600  # at least, however the clock jumps
 COUNTED_A_SECOND = 5_000  # clicks: the larger a log, the more rarely its questions are counted
 INTERRUPTED = (130, -signal.SIGINT, -signal.SIGTERM)  # as when the whole service is told to stop
@@ -184,10 +183,7 @@ class Retraining:
         return self._service.live.model.stream.histories.size
 
     def _night_of(self, time: int) -> date:
-        zone = self._project.params.data.timezone
-        return (
-            datetime.fromtimestamp(time / SECOND, ZoneInfo(zone) if zone else None) - NIGHT
-        ).date()
+        return self._store.day_of(time - NIGHT)
 
 
 def validation_questions(reads: Log, settings: WindowSettings) -> int:

@@ -8,7 +8,7 @@ import os
 import sys
 import tempfile
 from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager, closing
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
 
 import torch
 import uvicorn
@@ -19,7 +19,9 @@ from citydesk.errors import CitydeskError
 from citydesk.project.folder import Project
 from citydesk.serving.app import create_app
 from citydesk.serving.background import PeriodicTasks
+from citydesk.serving.box.browsers import Browsers
 from citydesk.serving.champion import ChampionLoader
+from citydesk.serving.lists import Lists
 from citydesk.serving.middleware import TOKEN_VARIABLE, find_token
 from citydesk.serving.monitoring import SHARED_FOLDER
 from citydesk.serving.protocol import BoundedProtocol
@@ -78,19 +80,24 @@ def worker() -> FastAPI:
 def application(project: Project) -> FastAPI:
     """Loads the champion and the store first, so whatever answers at all is ready."""
     service = Service(project)
-    periodic = PeriodicTasks(service)
+    lists = Lists(service)
+    periodic, browsers = PeriodicTasks(service, lists), Browsers(service, lists)
 
     @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:
-        tasks = [asyncio.create_task(loop) for loop in (service.follow_store(), *periodic.loops())]
-        yield {"service": service}
+    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, object]]:
+        loops = service.follow_store(), browsers.erasures.run(), *periodic.loops()
+        tasks = [asyncio.create_task(loop) for loop in loops]
+        yield {"service": service, "lists": lists, "browsers": browsers}
+        with suppress(CitydeskError):
+            await browsers.erasures.flush()
+            await service.flush()
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)
         periodic.close()
         service.store.close()
 
-    return create_app(lifespan, find_token(project.token))
+    return create_app(lifespan, find_token(project.token), project.params.serving.proxies)
 
 
 def _log_to_stderr() -> None:

@@ -9,21 +9,25 @@ import logging
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
 from typing import Any
 
 from citydesk.data.arrays import Array
 from citydesk.data.catalogue import Catalogue
 from citydesk.data.tables import LOCALITIES, NEVER
+from citydesk.evaluation.ab.design import ABTest
 from citydesk.project.folder import Project
 from citydesk.recommender.request import Request
 from citydesk.serving import monitoring
 from citydesk.serving.champion import ChampionLoader
-from citydesk.serving.messages import RecommendationQuery, from_microseconds
+from citydesk.serving.messages import from_microseconds
 from citydesk.serving.rankers import Rankers
+from citydesk.store.ab_tests import read_tests
+from citydesk.store.editorial_changes import EditorialChange, read_changes
 from citydesk.store.errors import DiskFullError, StoreError
 from citydesk.store.live_model import Changes, LiveModel
 from citydesk.store.project_store import ProjectStore
-from citydesk.store.rows import Position, Writes
+from citydesk.store.rows import Impression, Position, StoredClick, Writes
 from citydesk.store.snapshot import delete_snapshot
 
 log = logging.getLogger(__name__)
@@ -32,8 +36,9 @@ FOLLOW_SECONDS = 0.1  # the longest that another worker's write goes unseen
 WRITE_SECONDS = 5.0
 FULL_SECONDS = 600  # for how long a full disk is reported, unless as large a write succeeds
 MAX_BATCH = 64
+MAX_UNSTORED = 20_000  # rows that nobody waits for, kept while the store is down
 
-Pending = tuple[RecommendationQuery, asyncio.Future[dict[str, Any]]]
+Pending = tuple[Request, asyncio.Future[dict[str, Any]]]
 
 
 class Service:
@@ -45,17 +50,22 @@ class Service:
         self.listed: dict[str, float] = {}  # when each article was last in an answer
         self.searching = asyncio.Lock()  # one search of the log at a time leaves threads for writes
         self._full_rows, self._full_until = 0, 0.0
-        self._rankers = Rankers(loader)
+        self.rankers = Rankers(loader)
+        self.tests: list[ABTest] = []  # those that are running
+        self.changes: list[EditorialChange] = []
+        self._edited = -1
+        self._follow_editors(self.store.position())
+        self._unstored = Writes()
         self._next_live: LiveModel | None = None
         self._queries: list[Pending] = []
         self._writes: dict[asyncio.Future[bool], Writes] = {}
         self._work = asyncio.Event()
         monitoring.show_version(self.live.version)
 
-    async def recommend(self, query: RecommendationQuery) -> dict[str, Any]:
-        live = None
+    async def recommend(self, request: Request) -> dict[str, Any]:
+        live, query = None, copy(request)
         while live is not self.live:  # the champion may change while a version is added
-            ranker = await self._rankers.ready(query.ranker, live := self.live)
+            ranker = await self.rankers.ready(request.ranker, live := self.live)
         query.ranker = ranker
         loop = asyncio.get_running_loop()
         if not self._queries:
@@ -78,6 +88,18 @@ class Service:
         self.problems.mark("store", True)
         raise StoreError("The store cannot be used. Send this again later: a repeat is harmless.")
 
+    def write_soon(
+        self, clicks: Sequence[StoredClick] = (), impressions: Sequence[Impression] = ()
+    ) -> None:
+        """With the next batch, so a reader's page does not wait for the disk."""
+        if self._unstored.rows < MAX_UNSTORED:
+            self._unstored.clicks += clicks
+            self._unstored.impressions += impressions
+
+    async def flush(self) -> None:
+        if self._unstored.rows:
+            await self.write(Writes())
+
     def swap_to(self, live: LiveModel) -> None:
         """It takes over between two answers, as soon as it has caught up with the store."""
         self._next_live = live
@@ -94,14 +116,15 @@ class Service:
                     await self._work.wait()
             self._work.clear()
             waiting, self._writes = self._writes, {}
-            stored = False
+            soon, self._unstored = self._unstored, Writes()
+            batch, stored = [*([soon] if soon.rows else ()), *waiting.values()], False
             with self.problems.watching("store"):
                 live = self.newest_live
-                live.apply(
-                    await asyncio.to_thread(self._write_and_fetch, [*waiting.values()], live)
-                )
+                live.apply(await asyncio.to_thread(self._write_and_fetch, batch, live))
                 self._put_in_service(live)
                 stored = True
+            if not stored:
+                self.write_soon(soon.clicks, soon.impressions)
             self.problems.mark("disk", time.monotonic() < self._full_until)
             self.problems.repeat()
             for future in waiting:
@@ -113,12 +136,18 @@ class Service:
         position = (
             self._write(batch) if batch or "store" in self.problems else self.store.position()
         )
+        self._follow_editors(position)
         changes = live.fetch(position, likely_erased=[r for one in batch for r in one.erased])
         return changes._replace(steps=list(changes.steps))
 
+    def _follow_editors(self, position: Position) -> None:
+        if position.edited > self._edited:
+            self.tests = [test for test in read_tests(self.store) if not test.stopped]
+            self.changes, self._edited = read_changes(self.store), position.edited
+
     def _write(self, batch: Sequence[Writes]) -> Position:
         """On a full disk a small write may still fit, so only a large one shows room."""
-        rows = sum(len(one.clicks) + len(one.articles) for one in batch)
+        rows = sum(one.rows for one in batch)
         try:
             position = self.store.write(*batch)
         except DiskFullError:
@@ -152,7 +181,7 @@ class Service:
         waiting, self._queries = self._queries, []
         for start in range(0, len(waiting), MAX_BATCH):
             self._answer(waiting[start : start + MAX_BATCH])
-        self._rankers.evict(self.live)
+        self.rankers.evict(self.live)
 
     def _answer(self, batch: Sequence[Pending]) -> None:
         try:
@@ -168,32 +197,19 @@ class Service:
             if not future.done():
                 future.set_result(response)
 
-    def _responses(self, queries: Sequence[RecommendationQuery]) -> list[dict[str, Any]]:
-        live, embargoed = self.live, self.live.embargoed()
-        requests = [_request(query, embargoed) for query in queries]
+    def _responses(self, queries: Sequence[Request]) -> list[dict[str, Any]]:
+        live = self.live
+        if embargoed := live.embargoed():
+            for query in queries:
+                query.exclude = [*(query.exclude or ()), *embargoed]
         responses, now = [], time.monotonic()
         for query, ranking in zip(
-            queries, live.model.rank_many(requests, live.clock()), strict=True
+            queries, live.model.rank_many(queries, live.clock()), strict=True
         ):
             articles = _described(live.model.catalogue, *ranking)
             self.listed.update((article["article_id"], now) for article in articles)
             responses.append({"articles": articles, "model_version": query.ranker or live.name})
         return responses
-
-
-def _request(query: RecommendationQuery, embargoed: list[str]) -> Request:
-    return Request(
-        reader_id=query.reader_id or None,
-        k=query.k,
-        context=query.model_extra,
-        exclude=query.exclude + embargoed or None,
-        reading=query.reading or None,
-        category=query.category or None,
-        locality=query.locality,
-        ranker=query.ranker,
-        max_age_hours=query.max_age_hours,
-        paywalled=query.paywalled,
-    )
 
 
 def _described(catalogue: Catalogue, articles: Array, scores: Array) -> list[dict[str, Any]]:
