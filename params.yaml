@@ -15,6 +15,7 @@ data:  # The newsroom's files
   article_encoding: utf-8  # The article table's text encoding
   article_pattern: null  # A regular expression found in the URLs of articles and of no other page
   skip_unreadable_times: false  # Count times that cannot be read and go on, instead of stopping
+  made_up: false  # The readers are made up, like the demo's. Every result then says so
 
 synthetic:  # The newspaper that stands in when there are no files
   scale: 1.0  # Multiplies articles and readers. 1 is the Syracuse log, 10 the 2025 one

@@ -60,6 +60,9 @@ class SourceSettings(Settings):
     skip_unreadable_times: bool = Field(
         False, description="Count times that cannot be read and go on, instead of stopping."
     )
+    made_up: bool = Field(
+        False, description="The readers are made up, like the demo's. Every result then says so."
+    )
 
     @field_validator("timezone")
     @classmethod
@@ -99,6 +102,11 @@ class SourceSettings(Settings):
     @property
     def synthetic(self) -> bool:
         return not (self.clicks or self.articles or self.ebnerd)
+
+    @property
+    def is_made_up(self) -> bool:
+        """Whether a result shows only that the code works."""
+        return self.synthetic or self.made_up
 
     @property
     def address(self) -> str | None:

@@ -42,7 +42,7 @@ def run(project: Project, params: Params) -> None:
             f"The service has stored {len(clicks):,} clicks to train on, and a run needs "
             f"{FEWEST_CLICKS}.\nPost more to `citydesk serve`, or name an export in data.clicks."
         )
-    about = summary.model_dump(mode="json") | {"synthetic": params.data.synthetic, "store": served}
+    about = summary.model_dump(mode="json") | {"synthetic": params.data.is_made_up, "store": served}
     write_atomically(project.ingest_summary, json.dumps(about, indent=2))
     write_clicks(clicks, project.clicks)
     articles.to_parquet(project.raw_articles, index=False)

@@ -102,7 +102,7 @@ class Project:
     def has_run(self) -> bool:
         """Whether that log is a run's. One of the synthetic newspaper is none for a real site."""
         summary = self.last_ingest()
-        is_invented = summary.get("synthetic") and not self.params.data.synthetic
+        is_invented = summary.get("synthetic") and not self.params.data.is_made_up
         return self.reader_log.exists() and "init" not in summary and not is_invented
 
     @property

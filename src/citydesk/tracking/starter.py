@@ -29,8 +29,10 @@ def version_to_serve(project: Project, registry: Registry, champion: str = "") -
     """The champion's number, or `starter`. A registry that is down or lost is an error."""
     is_real = not project.params.data.synthetic
     if number := champion or registry.aliases().get(CHAMPION):
-        is_invented = is_real and registry.get(number).tags.get("synthetic") == "true"
-        return STARTER if is_invented else number
+        fits = (
+            project.params.data.is_made_up or registry.get(number).tags.get("synthetic") != "true"
+        )
+        return number if fits else STARTER
     if is_real and not _has_had_champion(project, registry):
         return STARTER
     try:
