@@ -35,6 +35,15 @@ def reserve_port(host: str, port: int) -> ExitStack:
     return held
 
 
+def listen(host: str, port: int) -> socket.socket:
+    """For a server that has to know its address before it loads."""
+    try:
+        return socket.create_server((host, port))
+    except OSError as error:
+        error.strerror = os.strerror(error.errno or 0)  # without the address
+        raise _refusal(host, port, error) from None
+
+
 def _bind(listener: socket.socket, address: tuple) -> None:
     if listener.family == socket.AF_INET6:
         listener.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, True)

@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager, closing, suppress
+from typing import Any
 
 import torch
 import uvicorn
@@ -30,6 +31,16 @@ from citydesk.store.project_store import ProjectStore
 
 log = logging.getLogger(__name__)
 
+UVICORN_OPTIONS: dict[str, Any] = {
+    "http": BoundedProtocol,
+    "access_log": False,  # addresses hold reader ids
+    "ws": "none",  # so does the log line of a refused WebSocket
+    "proxy_headers": False,
+    "timeout_keep_alive": 75,
+    "timeout_worker_healthcheck": 60,
+    "timeout_graceful_shutdown": 10,
+}
+
 
 def serve(host: str, port: int, workers: int, reservation: ExitStack) -> None:
     # Whatever can be refused at once is refused here, and not by every worker in turn.
@@ -47,26 +58,20 @@ def serve(host: str, port: int, workers: int, reservation: ExitStack) -> None:
         uvicorn.run(
             app,
             factory=workers > 1,
-            http=BoundedProtocol,
             host=host,
             port=port,
             workers=workers,
-            access_log=False,  # addresses hold reader ids
-            ws="none",  # so does the log line of a refused WebSocket
-            proxy_headers=False,
-            timeout_keep_alive=75,
-            timeout_worker_healthcheck=60,
-            timeout_graceful_shutdown=10,
+            **UVICORN_OPTIONS,
         )
 
 
-def worker() -> FastAPI:
+def worker(project: Project | None = None) -> FastAPI:
     _log_to_stderr()
     torch.set_num_threads(1)
     # The store's thread gives up the interpreter at every row, and would wait 5 ms to get it back.
     sys.setswitchinterval(0.001)
     try:
-        app = application(Project.find())
+        app = application(project or Project.find())
     except CitydeskError as error:
         if multiprocessing.parent_process() is None:
             raise

@@ -93,6 +93,11 @@ def draw_sessions(
     return SimulatedClicks(reader[session], time[np.lexsort((time, session))], step)
 
 
+def pick(weights: NDArray[np.float64], rng: np.random.Generator) -> NDArray[np.int64]:
+    """One position along the last axis, in proportion to its weight."""
+    return np.argmax(weights / rng.standard_exponential(weights.shape), axis=-1)
+
+
 def choose_articles(
     sessions: SimulatedClicks,
     readers: SimulatedReaders,
@@ -109,8 +114,7 @@ def choose_articles(
             shown = page.draw(sessions.time[rows], HEADLINES_SEEN, rng)
             preference = readers.preference(sessions.reader[rows, None], shown, articles)
             preference[(shown[:, :, None] == earlier[:, None, :]).any(axis=2)] = 1e-9
-            best = np.argmax(preference / rng.standard_exponential(shown.shape), axis=1)
-            chosen[rows] = shown[np.arange(len(rows)), best]
+            chosen[rows] = shown[np.arange(len(rows)), pick(preference, rng)]
             if step:
                 related = page.related(earlier[:, 0], rng)
                 follows = rng.random(len(rows)) < FOLLOW_STORY
