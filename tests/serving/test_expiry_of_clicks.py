@@ -7,9 +7,11 @@ import pytest
 import sqlalchemy as sa
 
 from citydesk.data.tables import DAY, HOUR, now
-from citydesk.store import expiry
+from citydesk.evaluation.ab.design import ABTest
+from citydesk.store import expiry, schema
+from citydesk.store.ab_tests import start_test
 from citydesk.store.errors import DiskFullError
-from citydesk.store.rows import StoredClick, Writes
+from citydesk.store.rows import Impression, ListClick, ShownList, StoredClick, Writes
 from citydesk.store.store import Store
 
 
@@ -43,6 +45,19 @@ def test_clicks_from_a_clock_that_was_ahead_hold_up_no_expiry(store, monkeypatch
     write(store, "c")
     assert expiry.expire(store, now() - DAY, now()) == 0
     assert expiry.expire(store, now() + DAY, now() + 2 * DAY) == 1
+
+
+def test_lists_expire_like_clicks_and_their_totals_stay(store):
+    start_test(store, ABTest("test", "", ["a", "b"], [0.5, 0.5], 1000, now()))
+    shown = ShownList("id", now(), "box", "1", "test", "a", "ann", "ann", "", ["x"], [True])
+    write(store, "x")
+    store.write(Writes(impressions=[Impression(shown, ListClick(1, "x", True, now(), "ann"))]))
+    assert expiry.expire(store, now() - DAY, now()) == 0
+    assert expiry.expire(store, now() + HOUR, now() + DAY) == 4
+    with store.transaction() as db:
+        left = {t.name: db.execute(t.select()).all() for t in schema.metadata.sorted_tables}
+    assert left["citydesk_list_days"] and left["citydesk_ab_days"]
+    assert "'ann'" not in repr(left)
 
 
 def test_a_clock_that_was_behind_makes_no_click_old(store):

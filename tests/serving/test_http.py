@@ -189,7 +189,8 @@ def test_a_blank_parameter_is_left_out_and_the_last_of_a_repeated_one_counts(sit
     assert site.listed(**blank, region="") == listed
     assert site.listed(k=[5, 3], exclude=[listed[0], "", listed[2]]) == [listed[1], *listed[3:5]]
     region = log["region"].iloc[0]
-    assert site.answer(region=["elsewhere", region]) == site.answer(region=region) != site.answer()
+    repeated, once, without = (site.answer(region=r) for r in (["elsewhere", region], region, ""))
+    assert repeated["articles"] == once["articles"] != without["articles"]
 
 
 def test_no_error_repeats_a_value(site):
@@ -211,7 +212,7 @@ def test_no_error_repeats_a_value(site):
 def test_every_v1_call_needs_the_token(site, project):
     paths = site.get("/openapi.json").json()["paths"]
     calls = [(m, p) for p, methods in paths.items() for m in methods if p.startswith("/v1")]
-    assert len(calls) == 7
+    assert len(calls) == 8
     assert all(paths[path][method]["security"] == [{"token": []}] for method, path in calls)
     for header in ("", "Bearer", "Bearer wrong", site.token, f"Basic {site.token}"):
         for method, path in calls:
