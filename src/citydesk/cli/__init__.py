@@ -12,7 +12,7 @@ from citydesk.errors import CitydeskError
 
 COMMANDS = (
     "init", "inspect", "run", "report", "ui", "models", "recommend", "serve",
-    "rules", "readers", "backup", "restore", "label", "tune", "study",
+    "ab", "stats", "rules", "readers", "backup", "restore", "label", "tune", "study",
 )  # fmt: skip
 CONTEXT = {"help_option_names": ["-h", "--help"], "show_default": True}
 

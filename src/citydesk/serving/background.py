@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
+from citydesk.ab.tracking import Tracker
 from citydesk.data.tables import DAY, now
 from citydesk.editorial.editorial import unknown_pins_and_blocks
 from citydesk.recommender.ranker import STARTER
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 POLLS_BEFORE_RETRY = 6  # of the registry, after a champion that did not load
 LABEL_BATCH = 50
+TRACKING_SECONDS = 60
 
 
 class PeriodicTasks:
@@ -39,6 +41,7 @@ class PeriodicTasks:
         self._labelled: tuple[str, int] | None = None
         self._site = SiteTasks(service)
         self._retraining = retraining.Retraining(service)
+        self._tracker = Tracker(service.project, service.store)
 
     def loops(self) -> Iterator[Coroutine[Any, Any, None]]:
         yield self._follow_champion()
@@ -50,6 +53,7 @@ class PeriodicTasks:
         yield self._repeat("snapshot", 1, Snapshots(self._service).keep_current)
         yield self._repeat("labels", 0.25, self._label)
         yield self._repeat("expiry", 60, self._expire)
+        yield self._repeat("tracking", TRACKING_SECONDS, self._track_tests)
         if self._settings.retrain:
             yield self._repeat("retraining", retraining.CHECK_SECONDS, self._retraining.check)
         if jobs := list(self._site.jobs()):
@@ -138,6 +142,9 @@ class PeriodicTasks:
             if stories:
                 await asyncio.to_thread(store.tie_withdrawals, stories)
             self._tied = state
+
+    async def _track_tests(self) -> None:
+        await asyncio.to_thread(self._tracker.keep_current)
 
     async def _scrub(self) -> None:
         await asyncio.to_thread(self._service.store.scrub)

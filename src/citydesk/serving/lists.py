@@ -96,8 +96,8 @@ class Lists:
 
     def has_rival(self, name: str, box: Box) -> bool:
         """Whether the site's own box is in its test, or was in the one that chose its ranker."""
-        if test := self._test_of(name):
-            return OWN in test.arms
+        if (test := self._test_of(name)) and OWN in test.arms:
+            return True
         choice = choice_of(name, box, self._service.changes)
         return bool(choice and choice.value.get("against_own"))
 

@@ -49,6 +49,7 @@ CONSEQUENCES = {
     "limits": "The limits on each network address discard over a tenth of the page views. "
     "Behind a proxy, name it in serving.proxies.",
     "registry": "The registry is down or names no champion. The current model stays in service.",
+    "tracking": "A test's figures cannot be sent to MLflow. The test goes on, and loses nothing.",
     "champion": "The new champion does not load. The previous model stays in service.",
     "retraining": "The last run failed, and will be tried again. The current model serves.",
     "editorial": "editorial.yaml is missing, empty or broken. The previous rules stay in force.",

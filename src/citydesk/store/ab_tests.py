@@ -1,14 +1,16 @@
 """A/B tests in the store: each one's design, fixed when it starts, and its sums by day."""
 
-from typing import Any
-
 import sqlalchemy as sa
 
-from citydesk.data.tables import now
+from citydesk.data.tables import NEVER, now
 from citydesk.errors import CitydeskError
 from citydesk.evaluation.ab.design import ABTest
+from citydesk.evaluation.ab.result import DailySums, Result
+from citydesk.evaluation.ab.statistics import Sums
 from citydesk.store.schema import ab_days, ab_tests
 from citydesk.store.store import Store, begin_edit
+
+NO_TEST = "There has been no test. Start one with `citydesk ab start NAME --arms A,B`."
 
 
 def read_tests(store: Store) -> list[ABTest]:
@@ -17,10 +19,26 @@ def read_tests(store: Store) -> list[ABTest]:
         return _read(db)
 
 
-def read_test(store: Store, name: str) -> ABTest:
-    if test := next((test for test in read_tests(store) if test.name == name), None):
-        return test
-    raise CitydeskError(f"There is no test {name!r:.70}. See `citydesk ab list`.")
+def read_test(store: Store, name: str | None = None) -> ABTest:
+    """With no name, the one that is running, or else the last to stop."""
+    tests = read_tests(store)
+    if name is not None:
+        if test := next((test for test in tests if test.name == name), None):
+            return test
+        raise CitydeskError(f"There is no test {name!r:.70}. See `citydesk ab list`.")
+    if not tests:
+        raise CitydeskError(NO_TEST)
+    if len(running := [test.name for test in tests if not test.stopped]) > 1:
+        raise CitydeskError(f"Several tests are running. Name one of {', '.join(running)}.")
+    return max(tests, key=lambda test: test.stopped or NEVER)
+
+
+def read_result(store: Store, name: str | None = None) -> Result:
+    test = read_test(store, name)
+    columns = ab_days.c["day", "arm", "metric", *Sums._fields]
+    with store.transaction() as db:
+        rows = db.execute(sa.select(*columns).filter_by(test=test.name)).all()
+    return Result.of(test, (DailySums(day, arm, of, Sums(*sums)) for day, arm, of, *sums in rows))
 
 
 def start_test(store: Store, test: ABTest) -> None:
@@ -45,13 +63,6 @@ def stop_test(store: Store, name: str) -> ABTest:
         begin_edit(db)
         db.execute(ab_tests.update().filter_by(name=name, stopped=None).values(stopped=now()))
     return read_test(store, name)
-
-
-def daily_sums(store: Store, name: str) -> list[dict[str, Any]]:
-    """What each day added to each arm's sums, by metric. In order of the days."""
-    query = ab_days.select().filter_by(test=name).order_by(ab_days.c.day)
-    with store.transaction() as db:
-        return [dict(row) for row in db.execute(query).mappings()]
 
 
 def _read(db: sa.Connection) -> list[ABTest]:

@@ -9,6 +9,7 @@ from citydesk.store.schema import editorial_changes
 from citydesk.store.store import Store, begin_edit
 
 RANKER = "ranker"
+ALIAS = "alias"  # a test moved it in the registry, and this says from where
 
 
 class EditorialChange(NamedTuple):

@@ -225,9 +225,14 @@ class Registry:
     def roll_back(self, number: str) -> None:
         """Go back to a version. No run replaces it until someone promotes by hand."""
         former = self.version_of(CHAMPION)
-        with self.store.connect() as client:
-            client.set_registered_model_tag(self.name, HELD, number)
-        self._set_champion(number, f"Rolled back to, from version {former}.")
+        self.restore(number, f"Rolled back to, from version {former}.", held=True)
+
+    def restore(self, number: str, reason: str, held: bool) -> None:
+        """Make a version the champion again. A rollback from it leads where it did before."""
+        if held:
+            with self.store.connect() as client:
+                client.set_registered_model_tag(self.name, HELD, number)
+        self._set_champion(number, reason)
 
     def _set_champion(self, number: str, reason: str) -> None:
         self._add_reason(self.get(number), reason)

@@ -123,7 +123,7 @@ def log_once(project: Project, params: Params, record: Record, tags: dict[str, s
     store.create()
     with store.connect() as client:
         store.repair_paths()
-        experiment = _experiment_id(client, params.tracking.experiment, store.artifact_root)
+        experiment = experiment_id(client, params.tracking.experiment, store.artifact_root)
         earlier = client.search_runs([experiment], f"tags.key = '{tags['key']}'")
         for run in earlier:
             if "mlflow.parentRunId" not in run.data.tags and run.info.status == "FINISHED":
@@ -133,7 +133,7 @@ def log_once(project: Project, params: Params, record: Record, tags: dict[str, s
         return _log(client, experiment, project.root, record, tags)
 
 
-def _experiment_id(client: Any, name: str, artifact_root: str | None) -> str:
+def experiment_id(client: Any, name: str, artifact_root: str | None) -> str:
     experiment = client.get_experiment_by_name(name)
     if experiment is None:
         return client.create_experiment(name, artifact_root, EXPERIMENT_TAGS)
@@ -150,12 +150,12 @@ def _log(client: Any, experiment: str, root: Path, record: Record, tags: dict[st
     now = int(time.time() * 1000)
     series = {name: [value] for name, value in record.metrics.items()} | record.curves
     metrics = [
-        Metric(_valid_key(name), value, now, step)
+        Metric(valid_key(name), value, now, step)
         for name, values in series.items()
         for step, value in enumerate(values)
         if value is not None and math.isfinite(value)
     ]
-    params = [Param(_valid_key(key), str(value)) for key, value in flatten(record.params).items()]
+    params = [Param(valid_key(key), str(value)) for key, value in flatten(record.params).items()]
     client.log_batch(run_id, metrics, params)
     for path in record.artifacts:
         client.log_artifact(run_id, str(root / path))
@@ -167,7 +167,7 @@ def _log(client: Any, experiment: str, root: Path, record: Record, tags: dict[st
     return run_id
 
 
-def _valid_key(name: str) -> str:
+def valid_key(name: str) -> str:
     """MLflow takes few signs in a key, and keys hold the names of a newsroom's sections."""
     legal = "".join(sign if sign.isalnum() or sign in "_-. " else "_" for sign in name)
     return name if legal == name and len(name) <= 250 else f"{legal[:240]}_{digest(name)[:4]}"

@@ -1,0 +1,100 @@
+"""A test's result in an editor's words, for the terminal, the report and the registry."""
+
+from citydesk.evaluation.ab.design import OWN, ABTest
+from citydesk.evaluation.ab.duration import USUAL_CLICK_RATE, Traffic, days_needed
+from citydesk.evaluation.ab.result import BETTER, BROKEN, EMPTY_SHARE, WORSE, Result
+from citydesk.evaluation.ab.statistics import MIN_POSITIVE, Lift
+
+METRICS = {
+    "click_rate": ("click rate", ".2%"),
+    "local_share": ("local share of clicks", ".0%"),
+    "pages_per_reader": ("pages per reader", ".2f"),
+    "return_rate": ("readers who came back", ".1%"),
+}
+NO_IDS = "No reader in this test has an id, so pages per reader and returns are not known."
+MADE_UP = "This newspaper is made up, so the result shows only that the code works."
+
+
+def value(result: Result, arm: str, metric: str) -> str:
+    ratio = result.sums(arm, metric).ratio
+    return "-" if ratio is None else format(ratio, METRICS[metric][1])
+
+
+def change(lift: Lift) -> str:
+    if lift.lift is None:
+        return "-"
+    interval = "too few for an interval" if lift.low is None else _interval(lift)
+    return f"{_signed(lift.lift)} ({interval})"
+
+
+def _signed(fraction: float | None) -> str:
+    return format(fraction, "+.1%" if abs(fraction or 0) < 0.1 else "+.0%")
+
+
+def _interval(lift: Lift) -> str:
+    return f"{_signed(lift.low)} to {_signed(lift.high)}"
+
+
+def summary(result: Result) -> str:
+    """The verdict, and what it rests on."""
+    return f"{result.verdict.capitalize()}: {_reason(result)}"
+
+
+def _reason(result: Result) -> str:
+    best, control, verdict = _named(result.best), _named(result.control), result.verdict
+    if verdict == BROKEN:
+        return _fault(result)
+    lift, has_others = result.lift(result.best), len(result.test.arms) > 2
+    if not any(result.sizes):
+        return "no reader has seen a box in this test."
+    if lift.lift is None or lift.low is None:
+        few = min(result.control, result.best, key=lambda arm: result.sums(arm).positive)
+        return (
+            f"a verdict needs {MIN_POSITIVE} readers who clicked in each arm, and {_named(few)} "
+            f"has {result.sums(few).positive}."
+        )
+    amount = _signed(lift.lift)[1:] + (" more" if lift.lift >= 0 else " fewer")
+    claim = f"{best} gets {amount} clicks for each box seen than {control}"
+    ending = {
+        BETTER: ".",
+        WORSE: ", and no other arm does better." if has_others else ".",
+    }.get(verdict, ", which could be chance.")
+    return f"{claim} (95% interval: {_interval(lift)}){ending}"
+
+
+def _named(arm: str) -> str:
+    return "the site's own box" if arm == OWN else f"version {arm}" if arm.isdecimal() else arm
+
+
+def _fault(result: Result) -> str:
+    test = result.test
+    if result.own_is_empty:
+        empty = result.sums(OWN, EMPTY_SHARE)
+        return (
+            f"the site's own box had no links in {empty.y:,} of its {empty.z:,} views. Put it "
+            "inside the <citydesk-box> tag, or give its CSS selector as the box's `own` in "
+            "editorial.yaml. Then stop this test and start a new one."
+        )
+    sizes = ", ".join(
+        f"{arm} has {size:,} where {share * sum(result.sizes):,.0f} were due"
+        for arm, size, share in zip(test.arms, result.sizes, test.shares, strict=True)
+    )
+    return (
+        f"the arms' readers do not fit their shares ({sizes}). Look for an arm whose box is "
+        "empty, slow or not reported as seen, and at /healthz. Then stop this test and start a "
+        "new one."
+    )
+
+
+def forecast(test: ABTest, traffic: Traffic | None) -> str:
+    if not traffic:
+        return "There is no recent traffic to tell how long the test will need."
+    kind = "page views" if traffic.counts_pages else "boxes seen"
+    usual = f"if the click rate is the usual {USUAL_CLICK_RATE:.2%}"
+    rate = f"a click rate of {traffic.click_rate:.2%}" if traffic.click_rate else usual
+    needs = ", ".join(
+        f"{days:,} day{'s' * (days != 1)} for {lift:.0%}"
+        for lift, days in days_needed(test, traffic).items()
+    )
+    daily = f"{traffic.views_a_day:,.0f}" if traffic.views_a_day >= 1 else "under one"
+    return f"At {daily} {kind} a day, and {rate}, finding a lift takes about {needs}."
