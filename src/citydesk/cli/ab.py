@@ -99,7 +99,7 @@ def show(name: str | None, as_json: bool) -> None:
         }
         click.echo(json.dumps(result.design() | result.figures() | more, indent=2, allow_nan=False))
         return
-    _print(project, result)
+    _print(result)
     if result.verdict == UNDECIDED and not test.stopped:
         click.echo(words.forecast(test, traffic))
 
@@ -125,7 +125,7 @@ def stop(name: str | None, promote: bool) -> None:
 
             promotion.require_winner(result)
         stop_test(store, name)
-        _print(project, read_result(store, name))
+        _print(read_result(store, name))
         _track(project, store, name)
         if promote:
             with _unfinished(f"citydesk ab stop {name} --promote"):
@@ -195,7 +195,7 @@ def _track(project: Project, store: ProjectStore, name: str) -> None:
         click.echo(f"MLflow is not up to date, and the service will try again. {error}", err=True)
 
 
-def _print(project: Project, result: Result) -> None:
+def _print(result: Result) -> None:
     test = result.test
     days = max((test.stopped or now()) - test.started, 0) / DAY
     state = f"stopped after {days:.1f} days" if test.stopped else f"running for {days:.1f} days"
@@ -219,5 +219,4 @@ def _print(project: Project, result: Result) -> None:
         parts.append(table(["arm", "readers", "boxes seen", "clicks"], counts))
         parts.append(table(["", "arm", "value", "lift (95% interval)"], metrics))
         parts += [words.NO_IDS] * (not result.has_ids)
-    parts += [words.MADE_UP] * project.params.data.synthetic
     click.echo(printable("\n\n".join(parts)))

@@ -11,6 +11,7 @@ import click
 from citydesk.cli.text import printable, table
 from citydesk.data.tables import now
 from citydesk.errors import CitydeskError
+from citydesk.evaluation.ab.words import MADE_UP
 from citydesk.project.folder import Project
 from citydesk.store.list_export import export_lists
 from citydesk.store.list_totals import read_totals
@@ -56,9 +57,10 @@ def command(days: int, box: str | None, as_json: bool, out: Path | None) -> None
         wanted = TABLES | ({"places_by_day": ("day", "box", "place")} if as_json else {})
         tables = {name: read_totals(store, by, since, **only) for name, by in wanted.items()}
     if as_json:
-        click.echo(json.dumps(tables, indent=2, default=str))
+        click.echo(json.dumps(tables | {"made_up": store.is_made_up}, indent=2, default=str))
     elif tables["days"]:
         click.echo("\n\n".join(_table(by, tables[name]) for name, by in TABLES.items()))
+        click.echo(f"\n{MADE_UP}\n" * store.is_made_up, nl=False)
     else:
         click.echo(
             f"No box{f' named {box!r}' if box else ''} has been seen since {since}. The script "

@@ -38,7 +38,8 @@ def read_result(store: Store, name: str | None = None) -> Result:
     columns = ab_days.c["day", "arm", "metric", *Sums._fields]
     with store.transaction() as db:
         rows = db.execute(sa.select(*columns).filter_by(test=test.name)).all()
-    return Result.of(test, (DailySums(day, arm, of, Sums(*sums)) for day, arm, of, *sums in rows))
+    days = (DailySums(day, arm, of, Sums(*sums)) for day, arm, of, *sums in rows)
+    return Result.of(test, days, store.is_made_up)
 
 
 def start_test(store: Store, test: ABTest) -> None:

@@ -59,6 +59,10 @@ class ProjectStore(Store):
     def zone(self) -> tzinfo | None:
         return self._project.params.data.zone
 
+    @property
+    def is_made_up(self) -> bool:
+        return self._project.params.data.is_made_up
+
     def position(self) -> Position:
         return self._watch(super().position())
 

@@ -109,6 +109,11 @@ class Store:
         """Where the days of its totals begin. None is the machine's zone."""
         return None
 
+    @property
+    def is_made_up(self) -> bool:
+        """Whether its readers are."""
+        return False
+
     def day_of(self, time: int) -> date:
         return datetime.fromtimestamp(time / SECOND, self.zone).date()
 

@@ -29,10 +29,12 @@ class Result:
     test: ABTest
     totals: Mapping[tuple[str, str], Sums]  # by arm and metric
     by_day: Mapping[date, "Result"]  # in order; each as it stood at the end of that day
+    is_made_up: bool = False
 
     @classmethod
-    def of(cls, test: ABTest, rows: Iterable[DailySums]) -> Self:
-        result, totals, by_day = cls(test, {}, {}), dict[tuple[str, str], Sums](), {}
+    def of(cls, test: ABTest, rows: Iterable[DailySums], is_made_up: bool = False) -> Self:
+        result = cls(test, {}, {}, is_made_up)
+        totals, by_day = dict[tuple[str, str], Sums](), {}
         for day, arm, metric, added in sorted(rows):
             totals[arm, metric] = totals.get((arm, metric), Sums()).plus(added)
             by_day[day] = replace(result, totals=dict(totals))
@@ -99,6 +101,7 @@ class Result:
         test = self.test
         return {
             "name": test.name,
+            "made_up": self.is_made_up,
             "box": test.box or None,
             "control": self.control,
             "shares": dict(zip(test.arms, test.shares, strict=True)),

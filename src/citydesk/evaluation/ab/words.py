@@ -37,7 +37,7 @@ def _interval(lift: Lift) -> str:
 
 def summary(result: Result) -> str:
     """The verdict, and what it rests on."""
-    return f"{result.verdict.capitalize()}: {_reason(result)}"
+    return f"{result.verdict.capitalize()}: {_reason(result)}" + f" {MADE_UP}" * result.is_made_up
 
 
 def _reason(result: Result) -> str:
