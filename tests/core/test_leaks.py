@@ -114,6 +114,27 @@ def test_clicks_one_microsecond_earlier_do_change_the_signals(clicks, articles, 
         assert_same_features(ours.select(last), theirs.select(last), gated)
 
 
+@pytest.mark.parametrize("kind", ["midnight", "first click on an article", "busiest"])
+def test_the_story_before_a_future_view_reaches_no_other_question(
+    clicks, articles, extractor, gated, kind
+):
+    """It is dated a minute back, so it lies before questions that cannot know of it."""
+    moment = pick_moment(clicks, kind)
+    past, asked, future = split(clicks, moment)
+    soon = added(future, np.random.default_rng(0))[:200]
+    soon = soon.assign(reader_id=[f"view:{number}" for number in range(len(soon))])
+    before = soon.assign(
+        article_id=np.resize([*past["article_id"][-150:], *future["article_id"][-50:]], len(soon)),
+        time=moment - pd.Timedelta(minutes=1),
+        history_only=True,
+    )
+    assert_same_features(
+        features_until(past, asked, future, articles, extractor),
+        features_until(past, asked, pd.concat([before, soon, future]), articles, extractor),
+        gated,
+    )
+
+
 def test_articles_of_the_future_change_nothing(clicks, articles, extractor, gated):
     moment = pick_moment(clicks, "busiest")
     past, asked, future = split(clicks, moment)

@@ -68,6 +68,20 @@ def clicks_of(*rows):
     return frame.assign(time=START + pd.to_timedelta(frame["time"], unit="min"))
 
 
+def without_ids(clicks):
+    """As a box records them: each view is a reader, with the story before as history only."""
+    earlier = clicks.groupby("reader_id")["article_id"].shift()
+    views = clicks.assign(view=np.arange(len(clicks)), history_only=False)
+    views["reader_id"] = "view:" + views["view"].astype("str")
+    before = views.assign(
+        article_id=earlier,
+        time=views["time"] - pd.Timedelta(minutes=1),
+        referrer="",
+        history_only=True,
+    )[earlier.notna() & (earlier != clicks["article_id"])]
+    return pd.concat([before, views]).sort_values("time", kind="stable", ignore_index=True)
+
+
 def every_expert(given):
     """{kind: experts}: those that are given, and one with its defaults of each other kind."""
     return {

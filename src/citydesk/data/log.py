@@ -1,7 +1,7 @@
 """A click log as arrays, in time order."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,10 @@ from citydesk.data.context import context_code
 from citydesk.data.vocabulary import Vocabulary
 from citydesk.errors import CitydeskError
 
+# Columns that a table of clicks has only if the service's store gave it such rows.
+MARKS = HISTORY_ONLY, FROM_BOX = "history_only", "from_box"
+_UNMARKED = np.empty(0, bool)
+
 
 @dataclass(frozen=True)
 class Log:
@@ -22,6 +26,14 @@ class Log:
     context: Array  # [click, context column]
     context_columns: tuple[str, ...]
     catalogue: Catalogue
+    # A read that is in its reader's history, but in no count, and is never a target.
+    history_only: Array = field(default_factory=lambda: _UNMARKED)
+    from_box: Array = field(default_factory=lambda: _UNMARKED)  # no model is judged by it
+
+    def __post_init__(self) -> None:
+        for name in MARKS:
+            if getattr(self, name) is _UNMARKED:
+                object.__setattr__(self, name, np.zeros(len(self), bool))
 
     @classmethod
     def from_frames(
@@ -48,14 +60,19 @@ class Log:
                     value
                 ]
         reader, article = readers.add(reader_ids)[reader], catalogue.codes(article_ids)[article]
-        return cls(reader, article, time, codes, tuple(context), catalogue).in_time_order()
+        marks = (marked(clicks, name) for name in MARKS)
+        return cls(reader, article, time, codes, tuple(context), catalogue, *marks).in_time_order()
 
     def __len__(self) -> int:
         return len(self.time)
 
     def select(self, rows: Array | slice) -> "Log":
         columns = self.reader[rows], self.article[rows], self.time[rows], self.context[rows]
-        return Log(*columns, self.context_columns, self.catalogue)
+        marks = self.history_only[rows], self.from_box[rows]
+        return Log(*columns, self.context_columns, self.catalogue, *marks)
+
+    def counted(self) -> "Log":
+        return self.select(~self.history_only) if self.history_only.any() else self
 
     def with_context(self, columns: tuple[str, ...]) -> "Log":
         """The same clicks with just these context columns. One that the log lacks is missing."""
@@ -87,6 +104,24 @@ class Log:
         first = np.full(self.reader.max(initial=-1) + 1, tables.NEVER)
         np.minimum.at(first, self.reader, self.time)
         return self.time > first[self.reader]
+
+    def story_before(self) -> Array:
+        """By row: the article of the reader's previous row if that is history only, or else -1."""
+        if not self.history_only.any():
+            return np.full(len(self), -1, np.int32)
+        uncounted = pd.Series(np.where(self.history_only, self.article, -1))
+        return np.array(uncounted.groupby(self.reader).shift(fill_value=-1), np.int32)
+
+
+def marked(clicks: pd.DataFrame, mark: str) -> Array:
+    if mark not in clicks:
+        return np.zeros(len(clicks), bool)
+    return clicks[mark].eq(True).to_numpy(bool, copy=True, na_value=False)
+
+
+def counted(clicks: pd.DataFrame) -> pd.DataFrame:
+    """Without the rows that are history only."""
+    return clicks[~marked(clicks, HISTORY_ONLY)] if HISTORY_ONLY in clicks else clicks
 
 
 def require_complete(reader_ids: Sequence[str], article_ids: Sequence[str], time: Array) -> None:

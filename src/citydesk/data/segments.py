@@ -46,7 +46,7 @@ class SegmentPlan:
 
 
 def plan_segments(train: Log, settings: SegmentSettings) -> SegmentPlan:
-    catalogue = train.catalogue
+    catalogue, train = train.catalogue, train.counted()
     clicks = np.bincount(train.article, minlength=len(catalogue))
     by_category = np.bincount(catalogue.category + 1, clicks)[1:]
     largest = np.argsort(-by_category, kind="stable")[: settings.categories]

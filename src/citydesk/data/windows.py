@@ -5,6 +5,7 @@ import pandas as pd
 
 from citydesk.data.arrays import Array
 from citydesk.data.errors import TooFewClicksError
+from citydesk.data.log import counted
 from citydesk.data.settings import WindowSettings
 from citydesk.data.tables import DAY, microseconds
 from citydesk.settings import Settings
@@ -32,7 +33,7 @@ class Windows(Settings):
 
 
 def cut_windows(clicks: pd.DataFrame, settings: WindowSettings) -> Windows:
-    time = np.sort(microseconds(clicks["time"]))
+    time = np.sort(microseconds(counted(clicks)["time"]))
     clock = _clock(time)
     if len(time) < FEWEST_CLICKS:
         raise _too_short(time)

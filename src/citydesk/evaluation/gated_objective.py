@@ -33,10 +33,12 @@ def gated_task(
 ) -> GatedTask:  # fmt: skip
     """All before the validation window. The log is replayed here, so a trial only trains."""
     log = log.before(windows.validation)
-    times = log.time[log.rows(windows.span("fusion"))]
+    times = log.select(log.rows(windows.span("fusion"))).counted().time
     split = int(times[int(len(times) * (1 - HELD_OUT_SHARE))])
     train = training_examples(log, (windows.fusion, split), extractor, seed, earlier_too=True)
-    held_out = training_examples(log, (split, windows.validation), extractor, seed)
+    held_out = training_examples(
+        log, (split, windows.validation), extractor, seed, from_box_too=False
+    )
     packed = packed_examples(train, Training(settings, seed))
     return GatedTask(extractor.signals, packed, list(held_out.sample(QUESTIONS)), seed, device)
 

@@ -57,6 +57,8 @@ class Holdout:
             raise TooFewClicksError(
                 "No returning reader clicks in the validation or the test window, so nothing can "
                 "be measured. Use a longer log, with ids that stay the same for a reader."
+                + " Clicks in a box do not count here."
+                * bool(log.from_box.any())
             )
         about = About(fusion="", fitted_until=windows.validation, data_hash=data_hash)
         return cls(log, rows, pages, questions, about)

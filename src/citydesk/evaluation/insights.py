@@ -22,7 +22,7 @@ READERS, SHOWN, FEWEST_READS = 250, 5, 5
 
 def insights(stream: Stream, model: Ranker, trending: Ranker, log: Log) -> dict[str, Any]:
     """Both rankers must have just replayed the log, on this stream."""
-    latest = log.select(slice(-20 * READERS, None))
+    latest = log.counted().select(slice(-20 * READERS, None))
     rows = np.nonzero(~pd.Series(latest.reader).duplicated(keep="last").to_numpy())[0][-READERS:]
     now = np.full(len(rows), stream.newest + 1)
     batch = stream.ask(latest.reader[rows], now, latest.context[rows])

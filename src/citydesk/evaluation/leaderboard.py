@@ -23,7 +23,7 @@ def leaderboard(
     rows = []
     counted = questions[questions["returning"]]
     for (protocol, window), asked in counted.groupby(["protocol", "window"], sort=False):
-        clicked = log.before(windows.span(str(window))[1]).article
+        clicked = log.before(windows.span(str(window))[1]).counted().article
         clicks = np.bincount(clicked, minlength=len(log.catalogue))
         for model, answered in answers.items():
             lists, shares = answered.lists[asked.index], asked["local_share"].to_numpy()

@@ -20,8 +20,8 @@ PROTOCOLS = LIVE, PAGE_LOAD = "live", "page_load"
 def describe_questions(log: Log, rows: Array, pages: Array | None = None) -> pd.DataFrame:
     catalogue, targets, time = log.catalogue, log.article[rows], log.time[rows]
     reads, local, labelled = _reads_before(log, rows).T
-    first_click = np.full(len(catalogue), NEVER)
-    np.minimum.at(first_click, log.article, log.time)
+    first_click, counted = np.full(len(catalogue), NEVER), log.counted()
+    np.minimum.at(first_click, counted.article, counted.time)
     appeared = np.where(catalogue.published == NEVER, first_click, catalogue.published)
     hours = (time - appeared[targets]) / HOUR
     names = np.array([*catalogue.categories.names, "none"])

@@ -33,11 +33,17 @@ class Answers:
     retrieved: Array
 
 
-def pick_questions(log: Log, span: tuple[int, int], most: int, seed: int = 0) -> Array:
-    """Rows of the log, in order: a sample of the first reads in the span."""
+def pick_questions(
+    log: Log, span: tuple[int, int], most: int, seed: int = 0, *, from_box_too: bool = False
+) -> Array:
+    """Rows of the log, in order: a sample of the first reads in the span.
+
+    One that came from a box favours the model that drew the box, so it is only for training.
+    """
     window = log.rows(span)
     rows = _first_reads_of(log, np.arange(window.start, window.stop))
-    rows = rows[rows >= window.start]
+    rows = rows[(rows >= window.start) & ~log.history_only[rows]]
+    rows = rows if from_box_too else rows[~log.from_box[rows]]
     return np.sort(np.random.default_rng(seed).choice(rows, min(most, len(rows)), replace=False))
 
 

@@ -21,6 +21,7 @@ def training_examples(
     seed: int = 0,
     *,
     earlier_too: bool = False,
+    from_box_too: bool = True,
 ) -> TrainingExamples:
     """The span's clicks, at both moments. The experts were fitted on the clicks before it.
 
@@ -37,11 +38,10 @@ def training_examples(
         picked, random = np.empty((2, 0), np.int64), np.random.default_rng(seed)
         for one in spans:
             if wanted := most - picked.shape[1]:
-                both = np.array(
-                    at_both_moments(log, pick_questions(log, one, wanted, seed), one[0])
-                )
+                rows = pick_questions(log, one, wanted, seed, from_box_too=from_box_too)
+                both = np.array(at_both_moments(log, rows, one[0]))
                 picked = np.hstack([picked, random.permutation(both, axis=1)[:, :wanted]])
         return features_at(log, picked[0], extractor, picked[1])
 
-    clicks = sum(len(log.time[log.rows(one)]) for one in spans)
+    clicks = sum(len(log.select(log.rows(one)).counted()) for one in spans)
     return TrainingExamples(extractor.signals, 2 * clicks, sample)

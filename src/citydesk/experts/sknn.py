@@ -55,7 +55,7 @@ class SKNN(Expert):
         return (f"sknn:{self.segment.name}",)
 
     def replay(self, batch: EventBatch, candidates: Array, out: Array) -> None:
-        events, catalogue, index = batch.events, batch.catalogue, self.index
+        events, catalogue, index = _with_stories_before(batch.events), batch.catalogue, self.index
         inside = self.segment.mask(catalogue)
         clicks = int(inside[events.article[events.question < 0]].sum())
         self.index = index._replace(
@@ -71,6 +71,16 @@ class SKNN(Expert):
         ) >= 0:
             pool = self.index.pool
             self.index = self.index._replace(pool=grown(pool, 2 * len(pool), 0))
+
+
+def _with_stories_before(events: Events) -> Events:
+    """A read that is history only joins its session with the next click, which tells of it."""
+    if not len(at := np.flatnonzero(events.story_before >= 0)):
+        return events
+    names = "time", "reader", "question", "start"
+    doubled = {name: np.insert(own := getattr(events, name), at, own[at]) for name in names}
+    article = np.insert(events.article, at, events.story_before[at])
+    return events._replace(article=article, **doubled)
 
 
 @inlined

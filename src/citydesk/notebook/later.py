@@ -67,9 +67,9 @@ def _whole_log(model: Recommender, clicks: pd.DataFrame, articles: pd.DataFrame)
     readers = Vocabulary(model.stream.readers.names)
     given = Log.encode(clicks, catalogue, readers, model.stream.context)
     past = model.stream.histories.log().before(int(given.time[0]))
-    reader, article, time, context = (
+    reader, article, time, context, history_only = (
         np.concatenate([getattr(past, name), getattr(given, name)])
-        for name in ("reader", "article", "time", "context")
+        for name in ("reader", "article", "time", "context", "history_only")
     )
-    whole = Log(reader, article, time, context, given.context_columns, catalogue)
+    whole = Log(reader, article, time, context, given.context_columns, catalogue, history_only)
     return whole, max(model.as_of + 1, int(given.time[0]))

@@ -13,7 +13,7 @@ FEWEST_FOR_TRUNK = 5000  # training clicks
 
 def is_too_small(inputs: Inputs) -> bool:
     """For SASRec to know anything that the live signals do not."""
-    return len(inputs.log.before(inputs.windows.fusion)) < FEWEST_FOR_TRUNK
+    return len(inputs.log.before(inputs.windows.fusion).counted()) < FEWEST_FOR_TRUNK
 
 
 def feature_extractors(project: Project, inputs: Inputs) -> list[FeatureExtractor]:

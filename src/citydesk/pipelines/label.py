@@ -4,6 +4,7 @@ import json
 
 import pandas as pd
 
+from citydesk.data.click_file import read_counted
 from citydesk.data.spreadsheet import write_csv
 from citydesk.data.synthetic.words import HOME
 from citydesk.files import write_atomically
@@ -22,7 +23,7 @@ def run(project: Project, params: Params) -> None:
     if params.data.synthetic and params.synthetic.hide_labels and not settings.home:
         settings = settings.model_copy(update={"home": HOME})
     result = label_articles(articles, settings, LabelFiles.read(project.root), project.label_cache)
-    clicks = pd.read_parquet(project.clicks, columns=["article_id"])["article_id"].value_counts()
+    clicks = read_counted(project.clicks, ["article_id"])["article_id"].value_counts()
     summary = result.summary()
     summary_file, doubtful_file = project.labels / "summary.json", project.reports / "doubtful.csv"
 

@@ -2,8 +2,10 @@
 
 import pandas as pd
 
+from citydesk.data.click_file import read_counted
 from citydesk.data.log import Log
 from citydesk.data.spreadsheet import write_csv
+from citydesk.data.tables import CLICK_COLUMNS
 from citydesk.files import write_atomically
 from citydesk.project.folder import Project
 from citydesk.studies.study import StudyResults
@@ -13,7 +15,8 @@ DIGITS = 6
 
 
 def read_log(project: Project) -> Log:
-    clicks = pd.read_parquet(project.clicks, columns=["reader_id", "article_id", "time"])
+    """The papers' protocols know only clicks that count."""
+    clicks = read_counted(project.clicks, CLICK_COLUMNS)
     return Log.from_frames(clicks, pd.read_parquet(project.articles))
 
 

@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pyarrow.parquet import read_metadata
-
+from citydesk.data.click_file import read_counted
 from citydesk.errors import CitydeskError
 from citydesk.experts.settings import SASRecSettings
 from citydesk.files import write_atomically
@@ -45,7 +44,7 @@ def run(project: Project, params: Params) -> None:
 def trials_of(project: Project, params: Params) -> int:
     if params.tuning.trials is not None:
         return params.tuning.trials
-    return USUAL_TRIALS if read_metadata(project.clicks).num_rows >= FEWEST_CLICKS else 0
+    return USUAL_TRIALS if len(read_counted(project.clicks, ["time"])) >= FEWEST_CLICKS else 0
 
 
 def with_changes(params: Params, saved: dict[str, Any]) -> SASRecSettings:

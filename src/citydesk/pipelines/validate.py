@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from citydesk.data.click_file import read_clicks
+from citydesk.data.click_file import read_counted
 from citydesk.data.tables import timestamp
 from citydesk.data.windows import WINDOWS, cut_windows
 from citydesk.errors import CitydeskError
@@ -24,7 +24,7 @@ DRIFTS_SHOWN = 3
 def run(project: Project, params: Params) -> None:
     from citydesk.validation.checks import check_schema, check_windows
 
-    clicks, articles = read_clicks(project.clicks), pd.read_parquet(project.articles)
+    clicks, articles = read_counted(project.clicks), pd.read_parquet(project.articles)
     checks = check_schema(clicks, articles)
     if problems := [problem for check in checks for problem in check.problems]:
         raise CitydeskError(problems[0])

@@ -13,7 +13,7 @@ from citydesk.data.arrays import Array
 from citydesk.data.catalogue import ArticleColumns, Catalogue
 from citydesk.data.context import context_code
 from citydesk.data.log import Log, require_complete
-from citydesk.data.tables import SECOND
+from citydesk.data.tables import NEVER, SECOND
 from citydesk.data.urls import full_url, is_placeholder, is_url
 from citydesk.data.vocabulary import Vocabulary
 from citydesk.recommender.state import SharedState
@@ -31,6 +31,7 @@ class Intake:
     def __init__(self, state: SharedState, clicks_add: ClicksAdd) -> None:
         self.clicks_add, self.waiting = clicks_add, WaitingClicks()
         self.withdrawn_early: dict[str, None] = {}  # names that no story has yet
+        self.export_end = -NEVER  # the last click of the export in the log that it was given
         self._state, self._stream, self._catalogue = state, state.stream, state.stream.catalogue
 
     def add_articles(self, articles: ArticleColumns) -> None:
@@ -64,6 +65,7 @@ class Intake:
         names: Sequence[str],
         times: Sequence[int] | Array,
         context: Mapping[str, Sequence[str]],
+        history_only: Sequence[bool | None] | None = None,
     ) -> None:
         """In the order given, so that how the clicks are cut into calls changes nothing."""
         columns, moments = self._stream.context, np.array(times, np.int64)
@@ -73,10 +75,12 @@ class Intake:
             if column in context:
                 codes[:, position] = [context_code(column, value) for value in context[column]]
         readers, articles = Vocabulary(), Catalogue()
-        named = Log(
-            readers.add(reader_ids), articles.codes(names), moments, codes, columns, articles
-        )
-        for run in self._runs(self._with_stories(named, readers)):
+        marks = [] if history_only is None else [np.array(history_only, bool)]
+        ids = readers.add(reader_ids), articles.codes(names)
+        log = self._with_stories(Log(*ids, moments, codes, columns, articles, *marks), readers)
+        if log.history_only.any():  # they are dated back, and need no place among the runs
+            self._stream.histories.record(log.select(log.history_only))
+        for run in self._runs(log.counted()):
             self._stream.observe(run, self._state.consumers)
 
     def _runs(self, log: Log) -> list[Log]:
@@ -92,14 +96,17 @@ class Intake:
         ]
 
     def _with_stories(self, named: Log, readers: Vocabulary) -> Log:
-        """The clicks whose story is known, under the model's codes. The others wait."""
+        """The clicks whose story is known, under the model's codes. The others wait.
+
+        A read that is history only named a story that was known, so it has none to wait for.
+        """
         names = named.catalogue.ids.names
         if self.clicks_add == "ids":
             self._catalogue.codes([name for name in names if is_bare_id(name)])
             self._withdraw_arrived()
         article = self._catalogue.find(names)[named.article]
         known = article >= 0
-        unknown = named.select(np.flatnonzero(~known)[-MOST_WAITING:])
+        unknown = named.select(np.flatnonzero(~(known | named.history_only))[-MOST_WAITING:])
         rows = unknown.reader, unknown.article, unknown.time, unknown.context
         self.waiting.add(
             (
@@ -109,7 +116,7 @@ class Intake:
             newest=int(named.time.max(initial=0)),
         )
         log = replace(named, article=article, catalogue=self._catalogue)
-        log = log.select(known) if len(unknown) else log
+        log = log if known.all() else log.select(known)
         reader, distinct = pd.factorize(log.reader)
         codes = self._stream.readers.add([readers.names[code] for code in distinct.tolist()])
         return replace(log, reader=codes[reader])

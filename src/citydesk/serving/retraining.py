@@ -26,7 +26,14 @@ from citydesk.recommender.ranker import STARTER
 from citydesk.serving.run_process import RunProcess
 from citydesk.serving.service import Service
 from citydesk.store.errors import StoreError
-from citydesk.store.retraining import RetrainingState, has_clicks, read_state, replace_state
+from citydesk.store.retraining import (
+    RetrainingState,
+    box_clicks,
+    has_clicks,
+    read_state,
+    replace_state,
+)
+from citydesk.store.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -175,21 +182,24 @@ class Retraining:
             return False
         self._next_count = monotonic() + self._reads() / COUNTED_A_SECOND
         reads, windows = stream.histories.log(), self._project.params.windows
-        return (
-            await asyncio.to_thread(validation_questions, reads, windows) >= FEWEST_AGAINST_STARTER
-        )
+        questions = await asyncio.to_thread(validation_questions, reads, windows, self._store)
+        return questions >= FEWEST_AGAINST_STARTER
 
     def _reads(self) -> int:
-        return self._service.live.model.stream.histories.size
+        return self._service.live.model.stream.histories.counted
 
     def _night_of(self, time: int) -> date:
         return self._store.day_of(time - NIGHT)
 
 
-def validation_questions(reads: Log, settings: WindowSettings) -> int:
-    """How many a run on this log would have: only a reader who has read before asks one."""
+def validation_questions(reads: Log, settings: WindowSettings, store: Store) -> int:
+    """How many a run on this log would have: only a reader who has read before asks one.
+
+    The run finds the views that came from a box. Here each click in a box is taken to be one.
+    """
     try:
-        windows = cut_windows(pd.DataFrame({"time": timestamps(reads.time)}), settings)
+        windows = cut_windows(pd.DataFrame({"time": timestamps(reads.counted().time)}), settings)
     except TooFewClicksError:
         return 0
-    return int(reads.returning()[reads.rows(windows.span("validation"))].sum())
+    span, asks = windows.span("validation"), reads.returning() & ~reads.history_only
+    return int(asks[reads.rows(span)].sum()) - box_clicks(store, span)

@@ -34,12 +34,14 @@ class Progress(NamedTuple):
     logged: int  # and up to this one, its clicks and articles came with the last run's log
     log_end: int  # the time of that log's last click
     began: int  # when it was built from the bundle
+    export_end: int  # the time of the last click that the log has from an export
 
     @classmethod
     def start(cls, model: Recommender, store: Store) -> "Progress":
         identity, _, rest = model.store_version.partition(":")
         is_in_log = identity == store.identity and rest.endswith(":all")
-        return cls(0, int(rest.partition(":")[0]) if is_in_log else 0, model.newest, now())
+        logged = int(rest.partition(":")[0]) if is_in_log else 0
+        return cls(0, logged, model.newest, now(), model.intake.export_end)
 
 
 class LiveModel:
@@ -173,7 +175,8 @@ class LiveModel:
 
     def _observe(self, clicks: list[StoredClick]) -> None:
         latest = self._latest_credible()  # a later click came from a wrong clock
-        clicks = [click for click in clicks if click.time <= latest]
+        export_end = self.progress.export_end
+        clicks = [one for one in clicks if one.time <= latest and not one.is_in_export(export_end)]
         self.model.intake.observe_arrays(
             [click.reader_id for click in clicks],
             [click.article_id for click in clicks],
@@ -182,6 +185,7 @@ class LiveModel:
                 name: [click.context.get(name, "") for click in clicks]
                 for name in self.model.stream.context
             },
+            [click.history_only for click in clicks],
         )
 
 

@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from citydesk.data.tables import CLOCK_SKEW, factorize_text, microseconds, now, timestamps
+from citydesk.data.log import FROM_BOX, HISTORY_ONLY, MARKS, marked
+from citydesk.data.tables import CLOCK_SKEW, NEVER, factorize_text, microseconds, now, timestamps
 from citydesk.data.urls import is_placeholder, is_url
 from citydesk.errors import CitydeskError
 from citydesk.ingest.cleaning import too_fast
 from citydesk.ingest.stories import index_of
 from citydesk.project.folder import Project
 from citydesk.store.articles import article_table, by_source
+from citydesk.store.box_views import came_from_box, read_box_clicks
 from citydesk.store.project_store import ProjectStore
 from citydesk.store.rows import StoredClick
 from citydesk.store.store import Store
@@ -48,7 +50,8 @@ def with_stored_clicks(
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The files' clicks with the store's up to a version, less erased readers and robots.
 
-    Those that find no article stay out, unless `adds_ids` makes one of every bare id.
+    Those that find no article stay out, unless `adds_ids` makes one of every bare id. So
+    do the box's, up to the files' last click.
     """
     if not version:
         return clicks, {}
@@ -68,14 +71,26 @@ def with_stored_clicks(
 
         # A later click came from a wrong clock.
         latest = max(now(), microseconds(kept["time"].tail(1)).max(initial=0)) + CLOCK_SKEW
+        export_end = int(microseconds(clicks["time"]).max(initial=-NEVER))
         pages, unknown = [], 0
-        for page in store.clicks(0, int(upto)):
+        for stored in store.clicks(0, int(upto)):
+            page = [click for click in stored if not click.is_in_export(export_end)]
             known = [click for click in page if click.time <= latest and find(click.article_id)]
-            unknown += len(page) - len(known)
+            unknown += _count(page) - _count(known)
             if known:
                 pages.append(_table(known, find, context))
+        in_boxes = read_box_clicks(store, int(upto), find)
     joined = _with_clicks(kept, pages) if pages else kept
-    return joined, summary | {"clicks": len(joined) - len(kept), "clicks_without_article": unknown}
+    if len(in_boxes) and (from_box := came_from_box(joined, in_boxes)).any():
+        joined = joined.assign(**{FROM_BOX: from_box})
+        summary["clicks_from_boxes"] = int(from_box.sum())
+    added = int(np.count_nonzero(~marked(joined, HISTORY_ONLY))) - len(kept)
+    summary |= {"clicks": added, "clicks_without_article": unknown}
+    return joined, summary | {"export_end": export_end}
+
+
+def _count(page: list[StoredClick]) -> int:
+    return sum(not click.history_only for click in page)
 
 
 @contextmanager
@@ -97,13 +112,16 @@ def without_erased(clicks: pd.DataFrame, digests: set[str], store: Store) -> pd.
 
 
 def _with_clicks(clicks: pd.DataFrame, pages: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    posted = _joined(pages).sort_values("time", kind="stable")
+    posted, pair = _joined(pages), ["reader_id", "article_id"]
+    if HISTORY_ONLY in posted:  # dated back, it would displace a click under the story's other name
+        posted = posted[~(posted[HISTORY_ONLY] & posted.duplicated(pair))]
+    posted = posted.sort_values("time", kind="stable")
     is_bot = too_fast(
         posted["reader_id"].cat.codes.to_numpy(np.int32), microseconds(posted["time"])
     )
     joined = _joined([clicks, posted[~is_bot]])
     # A site may both export a click and post it, with slightly different times.
-    repeated = joined.duplicated(["reader_id", "article_id"]) & (joined.index >= len(clicks))
+    repeated = joined.duplicated(pair) & (joined.index >= len(clicks))
     return joined[~repeated].sort_values("time", kind="stable", ignore_index=True)
 
 
@@ -117,7 +135,9 @@ def _table(
     }
     used = {name: values for name, values in text.items() if any(values)}
     times = timestamps(np.array([click.time for click in page]))
-    return pd.DataFrame(used, dtype="category").assign(time=times)
+    table = pd.DataFrame(used, dtype="category").assign(time=times)
+    history_only = np.array([click.history_only for click in page], bool)
+    return table.assign(**{HISTORY_ONLY: history_only}) if history_only.any() else table
 
 
 def _joined(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -129,11 +149,12 @@ def _joined(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
         unique_codes, unique = pd.factorize(pd.array(distinct, dtype="str"))
         return pd.Categorical.from_codes(unique_codes[codes], unique)
 
-    return pd.DataFrame(
-        {
-            column: pd.concat([table[column] for table in tables], ignore_index=True)
-            if column == "time"
-            else pd.api.types.union_categoricals([text(table, column) for table in tables])
-            for column in dict.fromkeys(column for table in tables for column in table)
-        }
-    )
+    def whole(column: str) -> Any:
+        if column == "time":
+            return pd.concat([table[column] for table in tables], ignore_index=True)
+        if column in MARKS:
+            return np.concatenate([marked(table, column) for table in tables])
+        return pd.api.types.union_categoricals([text(table, column) for table in tables])
+
+    columns = dict.fromkeys(column for table in tables for column in table)
+    return pd.DataFrame({column: whole(column) for column in columns})

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import sqlalchemy as sa
 
+from citydesk.data.log import MARKS
 from citydesk.data.tables import timestamp
 from citydesk.store.errors import StoreError
 from citydesk.store.schema import READER_COLUMNS, clicks, in_chunks, list_clicks, lists
@@ -74,9 +75,10 @@ def reads_in(log: Path, reader_id: str) -> list[dict[str, Any]]:
         return []
     except (pa.ArrowException, OSError):
         raise StoreError(f"{log} is damaged. Delete it, and use `citydesk run`.") from None
+    marks = [name for name in MARKS if name in table.column_names]
     return [
         {"article_id": row.pop("article_id"), "time": row.pop("time"), "context": row}
-        for row in table.drop_columns("reader_id").to_pylist()
+        for row in table.drop_columns(["reader_id", *marks]).to_pylist()
     ]
 
 

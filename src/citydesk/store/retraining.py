@@ -5,7 +5,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from citydesk.store import schema
-from citydesk.store.schema import clicks, retraining
+from citydesk.store.schema import clicks, list_clicks, retraining
 from citydesk.store.store import Store
 
 
@@ -36,6 +36,14 @@ def replace_state(store: Store, seen: RetrainingState, new: RetrainingState) -> 
 
 def has_clicks(store: Store, after: int, count: int) -> bool:
     """Whether so many clicks on known stories have come after a number."""
-    new = sa.select(clicks.c.number).where(clicks.c.number > after, clicks.c.waiting.is_not(True))
+    counts = clicks.c.waiting.is_not(True), clicks.c.history_only.is_not(True)
+    new = sa.select(clicks.c.number).where(clicks.c.number > after, *counts)
     with store.transaction() as db:
         return db.scalar(new.offset(max(count, 1) - 1).limit(1)) is not None
+
+
+def box_clicks(store: Store, span: tuple[int, int]) -> int:
+    """How many clicks in lists are dated from the span's start up to its end."""
+    within = list_clicks.c.time >= span[0], list_clicks.c.time < span[1]
+    with store.transaction() as db:
+        return db.scalar(sa.select(sa.func.count()).where(*within)) or 0

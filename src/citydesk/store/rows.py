@@ -20,6 +20,10 @@ class StoredClick(NamedTuple):
     waiting: bool | None = None  # true if no story had this name
     history_only: bool | None = None  # true if it is in its reader's history, and in no count
 
+    def is_in_export(self, export_end: int) -> bool:
+        """Each period has one source, since an export's readers cannot be matched to the box's."""
+        return self.time <= export_end and self.reader_id.startswith((BOX_READER, PAGE_VIEW))
+
 
 class ShownList(NamedTuple):
     """What a list's id stands for."""

@@ -35,6 +35,8 @@ class Events(NamedTuple):
     referrer: (
         Array  # by event: a click's own. A question has -1, since it would give the answer away
     )
+    # By event: a click's previous read if that is history only, and so was no event. Else -1.
+    story_before: Array
 
 
 class Articles(NamedTuple):

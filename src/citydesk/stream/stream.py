@@ -13,7 +13,7 @@ from citydesk.data.log import Log
 from citydesk.data.tables import DAY, NEVER
 from citydesk.data.vocabulary import Vocabulary
 from citydesk.stream.events import EventBatch, Events, NewDay
-from citydesk.stream.histories import COUNTS, Histories
+from citydesk.stream.histories import COUNTS, STORY_BEFORE, Histories
 
 MOST_EVENTS, MOST_QUESTIONS = 32_768, 256  # in a batch, so that its arrays stay in the cache
 # Past this many reads, articles retire once nobody has read them on the last so many days.
@@ -108,7 +108,9 @@ class Stream:
             self.histories.reserve(clicks)
         for start in range(0, click, MOST_EVENTS):
             old = clicks.select(slice(start, min(start + MOST_EVENTS, click)))
-            yield self.restoring(old.select(self.histories.record(old)[:, COUNTS] > 0))
+            found = self.histories.record(old)
+            counts = found[:, COUNTS] > 0
+            yield self._restoring(old.select(counts), found[counts, STORY_BEFORE])
         moments = time[asked] if after is None else time[asked] + after
         due = time.searchsorted(moments)  # before the first click of the question's moment
         while click < len(time):
@@ -116,6 +118,8 @@ class Stream:
             opens_day = not self.days or time[click] // DAY > self.days[-1]
             if opens_day and waiting:
                 end, new_day = click, None  # the day turns with its first click, not before
+            elif opens_day and clicks.history_only[click]:
+                end, new_day = click + 1, None
             else:
                 new_day = self._turn_day(int(time[click] // DAY)) if opens_day else None
                 end = min(click + MOST_EVENTS, int(time.searchsorted((self.days[-1] + 1) * DAY)))
@@ -124,20 +128,19 @@ class Stream:
                 until = min(question + MOST_QUESTIONS, int(due.searchsorted(end, "right")))
                 end = min(end, due[until]) if until < len(asked) else end
             events = clicks.select(slice(click, end))
+            self.newest = int(events.time.max(initial=self.newest, where=~events.history_only))
             if until > question:
                 offsets = due[question:until] - click
                 rows = np.insert(np.arange(click, end), offsets, asked[question:until])
                 article = np.insert(events.article, offsets, -1)
                 times = np.insert(events.time, offsets, moments[question:until])
                 events = replace(clicks.select(rows), article=article, time=times)
-            if end > click:
-                self.newest = max(self.newest, int(time[end - 1]))
             yield self._batch(events, new_day)
             click, question = end, until
 
     def _batch(self, log: Log, new_day: NewDay | None = None) -> EventBatch:
-        catalogue = self.catalogue
-        _revive(log.article, log.time, catalogue.last_click, catalogue.retired, catalogue.revived)
+        catalogue, rows = self.catalogue, (log.article, log.time, log.history_only)
+        _revive(*rows, catalogue.last_click, catalogue.retired, catalogue.revived)
         events = self.histories.events(log)
         _count_reads(events.article, events.time, catalogue.reads, catalogue.last_click)
         return EventBatch(events, catalogue, self.context, new_day)
@@ -150,12 +153,14 @@ class Stream:
 
     def restoring(self, log: Log) -> EventBatch:
         """Reads that are in the counts already, for the experts that hold readers."""
+        return self._restoring(log.counted(), log.story_before()[~log.history_only])
+
+    def _restoring(self, log: Log, story_before: Array) -> EventBatch:
         context, question = np.empty((len(log), 0), np.int32), np.full(len(log), -1, np.int32)
         reads, start = np.zeros(len(log), np.int32), np.zeros(len(log) + 1, np.int64)
         no_past = log.article[:0], log.time[:0], log.article[:0]
-        events = Events(
-            log.time, log.reader, context, log.article, question, reads, start, *no_past, question
-        )
+        own = log.time, log.reader, context, log.article, question, reads
+        events = Events(*own, start, *no_past, question, story_before)
         return EventBatch(events, self.catalogue, restoring=True)
 
     def _turn_day(self, day: int) -> NewDay:
@@ -171,10 +176,13 @@ class Stream:
 
 
 @compiled
-def _revive(articles: Array, times: Array, last_click: Array, retired: Array, since: Array) -> None:
+def _revive(
+    articles: Array, times: Array, history_only: Array, last_click: Array, retired: Array,
+    since: Array,
+) -> None:  # fmt: skip
     """An old click that is shown again brings nothing back."""
     for event in range(len(times)):
-        article = articles[event]
+        article = -1 if history_only[event] else articles[event]
         if article >= 0 and retired[article] and times[event] > last_click[article]:
             retired[article], since[article] = False, times[event]
 

@@ -11,7 +11,13 @@ import pyarrow
 from pyarrow.parquet import ParquetFile
 
 from citydesk.data.click_file import read_clicks
-from citydesk.data.tables import factorize_text, is_unpublished, latest_credible, microseconds
+from citydesk.data.tables import (
+    NEVER,
+    factorize_text,
+    is_unpublished,
+    latest_credible,
+    microseconds,
+)
 from citydesk.errors import CitydeskError
 from citydesk.files import write_atomically
 from citydesk.project.folder import Project
@@ -122,7 +128,9 @@ def with_log(
     times = microseconds(clicks["time"])
     if times.max(initial=0) > latest:
         clicks = clicks[times <= latest]
-    model.store_version = summary.get("store", {}).get("version", "")
+    store, log_end = summary.get("store", {}), int(times.max(initial=-NEVER, where=times <= latest))
+    model.store_version = store.get("version", "")
+    model.intake.export_end = min(store.get("export_end", log_end), log_end)
     # Whichever run came later knows which stories there are. Another machine may have made it.
     if model.as_of <= times.max(initial=0):
         model.intake.clicks_add = summary.get("clicks_add", model.intake.clicks_add)

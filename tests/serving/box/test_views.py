@@ -30,6 +30,7 @@ def test_a_view_with_no_id_has_the_story_before_as_its_history(site):
     assert (view.article_id, view.history_only) == ("story-3", None)
     assert before.reader_id == view.reader_id and before.time < view.time
     assert view.context == {"device": "desktop", "referrer": site.web.host}
+    assert before.context == {"device": "desktop"}
 
 
 def test_of_another_site_only_the_name_is_kept(site):

@@ -29,12 +29,15 @@ class NextClicks:
         self.log = log
         by_reader = log.reader.argsort(kind="stable")
         followed = log.reader[by_reader[1:]] == log.reader[by_reader[:-1]]
-        self.click, self.next_click = by_reader[:-1][followed], by_reader[1:][followed]
-        self.kept = np.ones(len(log), bool)  # the log's clicks that `newest` has not cut off
         self.previous = np.full(len(log), -1)
-        self.previous[self.next_click] = self.click
+        self.previous[by_reader[1:][followed]] = by_reader[:-1][followed]
+        followed &= ~log.history_only[by_reader[1:]]
+        self.click, self.next_click = by_reader[:-1][followed], by_reader[1:][followed]
+        self.kept = ~log.history_only  # the clicks that count, and `newest` has not cut off
+        self.counted = np.flatnonzero(self.kept)
         self.length = min(length, len(self.click))
-        gap = max(int(np.diff(log.time).clip(max=LONGEST_LULL).sum()), 1) / max(len(log), 1)
+        time = log.time[self.counted]
+        gap = max(int(np.diff(time).clip(max=LONGEST_LULL).sum()), 1) / max(len(time), 1)
         self.reach = max(FEWEST_RECENT, RECENT / gap)  # in clicks
         self.half_life = float(self.reach * gap * np.log(2) / MINUTE)
 
@@ -82,21 +85,22 @@ class NextClicks:
         network is left to learn taste, and not the calendar.
         """
         back = 1 + random.exponential(self.reach, (len(clicks), LIVE_NEGATIVES)).astype(np.int64)
-        return _negatives(self.log.article, self.previous, clicks, back)
+        earlier = self.counted.searchsorted(clicks)[:, None] - back
+        rows = np.where(earlier >= 0, self.counted[earlier.clip(0)], -1)
+        return _negatives(self.log.article, self.previous, clicks, rows)
 
 
 @compiled
-def _negatives(article: Array, previous: Array, clicks: Array, back: Array) -> Array:
-    negatives = np.empty(back.shape, np.int32)
+def _negatives(article: Array, previous: Array, clicks: Array, drawn: Array) -> Array:
+    negatives = np.empty(drawn.shape, np.int32)
     for row, click in enumerate(clicks):
-        for column in range(back.shape[1]):
-            earlier = click - back[row, column]
+        for column, earlier in enumerate(drawn[row]):
             negatives[row, column] = article[earlier] if earlier >= 0 else -1
         read = previous[click]
         for _ in range(30):  # what the reader has read was not on offer
             if read < 0:
                 break
-            for column in range(back.shape[1]):
+            for column in range(drawn.shape[1]):
                 if negatives[row, column] == article[read]:
                     negatives[row, column] = -1
             read = previous[read]

@@ -105,8 +105,10 @@ class Browsers:
         if counts:
             monitoring.STORED.labels("views").inc()
             if before:
-                time = click.time - READING_TIME
-                rows.append(StoredClick(click.reader_id, before, time, {}, history_only=True))
+                # Training asks as that page loads, with the context that its box was given.
+                context = {name: text for name, text in click.context.items() if name != REFERRER}
+                earlier = StoredClick(click.reader_id, before, click.time - READING_TIME, context)
+                rows.append(earlier._replace(history_only=True))
             rows.append(click)
         elif has_room and not click.waiting and click.reader_id.startswith(BOX_READER):
             rows.append(click._replace(history_only=True))  # many readers may share an address
