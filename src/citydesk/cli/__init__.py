@@ -13,6 +13,7 @@ from citydesk.errors import CitydeskError
 COMMANDS = (
     "init", "inspect", "run", "report", "ui", "models", "recommend", "serve",
     "ab", "stats", "rules", "readers", "backup", "restore", "label", "tune", "study",
+    "wordpress-plugin",
 )  # fmt: skip
 CONTEXT = {"help_option_names": ["-h", "--help"], "show_default": True}
 
@@ -24,7 +25,7 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        return importlib.import_module(f"citydesk.cli.{cmd_name}").command
+        return importlib.import_module(f"citydesk.cli.{_module(cmd_name)}").command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -38,9 +39,13 @@ class Commands(click.Group):
             raise click.ClickException(str(error)) from None
 
 
+def _module(name: str) -> str:
+    return name.replace("-", "_")
+
+
 def _summary(name: str) -> str:
     """The first line of a command's help, from its source, so that --help imports none of them."""
-    body = ast.parse(Path(__file__).with_name(f"{name}.py").read_bytes()).body
+    body = ast.parse(Path(__file__).with_name(f"{_module(name)}.py").read_bytes()).body
     functions = {node.name: node for node in body if isinstance(node, ast.FunctionDef)}
     return str(ast.get_docstring(functions["command"])).partition("\n")[0]
 
