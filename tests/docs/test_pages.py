@@ -74,7 +74,7 @@ def test_a_wrong_command_does_not_parse(line):
 @every_page
 def test_yaml_examples_are_valid(page, tmp_path):
     for _, code in blocks(page, "yaml"):
-        if page == "editorial":
+        if page == "editorial" or code.startswith("boxes:"):
             parse_rules(code.encode(), page)
         else:
             (tmp_path / "params.yaml").write_text(code, "utf-8")
