@@ -26,11 +26,14 @@ test-slow: $(VENV)/.installed-dev
 test-all: $(VENV)/.installed-dev
 	"$(BIN)/pytest" -n 2
 
-lint: $(VENV)/.installed-dev
+# Needs npm and phpcs too: .ci/browsers installs them.
+lint: $(VENV)/.installed-dev node_modules/.package-lock.json
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports"
+	node_modules/.bin/eslint --max-warnings 0 src
+	phpcs --standard=PSR12 --exclude=PSR1.Files.SideEffects --extensions=php src
 
 bench: $(VENV)/.installed-dev $(VENV)/peers/.installed
 	"$(BIN)/python" benchmarks/run.py
@@ -57,6 +60,10 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
 $(VENV)/.installed-dev: $(VENV)/.installed
 	$(PIP) -e ".[dev]"
 	@touch "$@"
+
+# ESLint, and axe-core for the browser tests.
+node_modules/.package-lock.json: package-lock.json
+	npm ci --ignore-scripts --no-audit --no-fund
 
 $(VENV)/peers/.installed: benchmarks/peers.txt | $(VENV)/pyvenv.cfg
 	"$(BIN)/python" -m venv "$(@D)"
