@@ -100,6 +100,7 @@ def test_old_automatic_versions_lose_their_files_and_keep_their_figures(
 
     named = with_members(DvcCache.of(own_project), checked_out(own_project))
     assert remove_old_versions(registry, ours, named) == []
+    assert remove_old_versions(registry, ours, set(), in_use={"1", "2"}) == []
     before = len(list(tmp_path.rglob("MLmodel")))
     assert remove_old_versions(registry, ours, set()) == ["1", "2"]
     assert len(list(tmp_path.rglob("MLmodel"))) == before - 2

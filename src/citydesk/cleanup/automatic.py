@@ -6,7 +6,7 @@ from pathlib import Path
 
 from citydesk.cleanup.cache import locked_cache
 from citydesk.cleanup.erasure import remove_erased_copies
-from citydesk.cleanup.versions import project_id, remove_old_versions
+from citydesk.cleanup.versions import project_id, rankers_in_use, remove_old_versions
 from citydesk.data.tables import DAY, now
 from citydesk.errors import CitydeskError
 from citydesk.project.folder import Project
@@ -43,6 +43,7 @@ def clean_up(project: Project, registry: Registry) -> list[str]:
     with step("Old versions"):
         with locked_cache(project) as cleanup:
             named = cleanup.committed | cleanup.current
-        if removed := remove_old_versions(registry, project_id(project), named):
+        in_use = rankers_in_use(project)
+        if removed := remove_old_versions(registry, project_id(project), named, in_use):
             notes.append(f"Removed the files of these old versions: {', '.join(removed)}.")
     return notes

@@ -2,17 +2,23 @@
 
 import shutil
 import uuid
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
 from typing import Any
 
+from citydesk.data.tables import DAY, NEVER, now
+from citydesk.editorial.editorial import EditorialFile
 from citydesk.files import write_atomically
 from citydesk.project.folder import Project
+from citydesk.store.ab_tests import read_tests
+from citydesk.store.editorial_changes import read_changes
+from citydesk.store.project_store import ProjectStore
 from citydesk.tracking.registry import CHAMPION, REMOVED, Registry, Version
 from citydesk.tracking.runs import AUTOMATIC
 
 NEWEST_VERSIONS = 6  # a run registers two
 FORMER_CHAMPIONS = 5
+TIME_TO_PROMOTE = 30 * DAY  # after a test has stopped
 FIGURES = ("leaderboard.csv", "slices.csv", "leaderboard-page-load.csv", "slices-page-load.csv")
 DONE = "true"
 
@@ -25,11 +31,25 @@ def project_id(project: Project) -> str:
 
 
 def needed_versions(versions: list[Version]) -> set[str]:
-    """Whatever else comes to rely on a version, such as a test on readers, adds it here."""
+    """By what the registry says of them."""
     aliased = [version.number for version in versions if version.aliases]
     promoted = [version.number for version in versions if "champion_since" in version.tags]
     newest = [version.number for version in versions[-NEWEST_VERSIONS:]]
     return {*aliased, *newest, *promoted[-FORMER_CHAMPIONS - 1 :], *_rollbacks(versions)}
+
+
+def rankers_in_use(project: Project) -> set[str]:
+    """All that a box, a test or the undoing of a promotion may ask for."""
+    boxes = EditorialFile(project.editorial, project.editorial_copy).rules.all_boxes
+    names = [box.ranker for box in boxes.values()]
+    if project.has_store:
+        with closing(ProjectStore(project)) as store:
+            tests, changes = read_tests(store), read_changes(store)
+        recent = (test for test in tests if (test.stopped or NEVER) > now() - TIME_TO_PROMOTE)
+        names += [arm for test in recent for arm in test.arms]
+        chosen = [change.value for change in changes if not change.undone]
+        names += [value.get(key) or "" for value in chosen for key in ("ranker", "former")]
+    return {name.lstrip("0") for name in names}
 
 
 def _rollbacks(versions: list[Version]) -> Iterator[str]:
@@ -41,10 +61,12 @@ def _rollbacks(versions: list[Version]) -> Iterator[str]:
             yield number
 
 
-def remove_old_versions(registry: Registry, owner: str, named: set[str]) -> list[str]:
+def remove_old_versions(
+    registry: Registry, owner: str, named: set[str], in_use: Iterable[str] = ()
+) -> list[str]:
     """Return their numbers. `owner` is a project's id, and `named` the hashes in its lock files."""
     versions = registry.versions()
-    needed = needed_versions(versions)
+    needed = needed_versions(versions).union(in_use)
     present = [version for version in versions if version.tags.get(REMOVED) != DONE]
     old = [
         version
