@@ -70,9 +70,17 @@ def describe_store(project: Project) -> str:
 
 
 def report_inputs(project: Project, registry: Registry) -> str:
-    """What dates the report though no stage has run: a study, or a champion chosen by hand."""
+    """What dates the report though no stage has run: a test, a study, a champion by hand."""
     by_hand = os.environ[BY_HAND] if BY_HAND in os.environ else chosen_by_hand(project, registry)
-    return digest(by_hand, *sorted(project.reports.glob("study-*.csv")))
+    return digest(by_hand, *describe_tests(project), *sorted(project.reports.glob("study-*.csv")))
+
+
+def describe_tests(project: Project) -> list[str]:
+    if not project.has_store:
+        return []
+    from citydesk.report.live import live_results
+
+    return [repr((result.test, result.totals)) for result in live_results(project) or ()]
 
 
 def chosen_by_hand(project: Project, registry: Registry) -> str:

@@ -8,10 +8,12 @@ from typing import Any, Self
 import pandas as pd
 
 from citydesk.errors import CitydeskError
+from citydesk.evaluation.ab.result import Result
 from citydesk.hashing import digest
 from citydesk.ingest.formats.delimited import read_csv
 from citydesk.project.folder import Project
 from citydesk.report.champions import ChampionHistory
+from citydesk.report.live import live_results
 from citydesk.tracking.records import Record, read_records
 from citydesk.tracking.registry import Registry
 
@@ -39,6 +41,7 @@ class ReportData:
     fusion_study: list[Row]
     locality_study: list[Row]
     champions: ChampionHistory
+    live: list[Result] | None  # None if the store cannot be read
 
     @classmethod
     def read(cls, project: Project, registry: Registry) -> Self:
@@ -66,6 +69,7 @@ class ReportData:
             fusion_study=_rows(project.reports / "study-fusion-ablation.csv"),
             locality_study=_rows(project.reports / "study-locality-verdicts.csv"),
             champions=ChampionHistory.read(project, registry),
+            live=live_results(project),
         )
 
     @property

@@ -2,6 +2,8 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from citydesk.data.tables import timestamp
+from citydesk.evaluation.ab import words as ab_words
 from citydesk.files import write_atomically
 from citydesk.project.folder import Project
 from citydesk.project.params import Params
@@ -27,5 +29,8 @@ def render(data: ReportData, template: str = "report.html") -> str:
         lstrip_blocks=True,
     )
     templates.filters |= {"percent": words.percent, "count": "{:,.0f}".format, "day": words.day}
+    templates.filters["moment"] = timestamp
     page = templates.get_template(template)
-    return page.render(data=data, results=results, background=background, words=words)
+    return page.render(
+        data=data, results=results, background=background, words=words, ab_words=ab_words
+    )
