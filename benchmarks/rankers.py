@@ -11,14 +11,14 @@ import time
 from pathlib import Path
 
 import httpx
+from http_load import TOKEN, running_service
 from measure import Memory
-from serve import TOKEN, running_service
 
 from citydesk.project.folder import Project
 
 
 def main(folder, ranker="paper"):
-    with running_service(Project.find(Path(folder)), 1, None) as (port, server):
+    with running_service(Project.find(Path(folder))) as (port, server, _):
         headers = {"Authorization": f"Bearer {TOKEN}"}
         site = httpx.Client(headers=headers, timeout=300, trust_env=False)
 

@@ -33,11 +33,12 @@ def rows_of(script, *arguments):
 
 
 def http_rows(project):
-    served = json.loads("".join(part("serve.py", project)))
-    yield Row("HTTP, with a click after each", f"{served['recommendations_per_second']:,} a second")
-    for call in ("recommendation", "click"):
-        times = (f"{name} {ms} ms" for name, ms in served[f"{call}_ms"].items())
-        yield Row(f"HTTP, a {call}", ", ".join(times))
+    for route, script, unit in (("/v1", "serve.py", "lists"), ("/box", "box.py", "page views")):
+        served = json.loads("".join(part(script, project)))
+        yield Row(f"HTTP, {route}", f"{served['per_second']:,} {unit} a second")
+        for call in (key for key in served if key.endswith("_ms")):
+            times = (f"{name} {ms} ms" for name, ms in served[call].items())
+            yield Row(f"HTTP, {route}: {call.removesuffix('_ms')}", ", ".join(times))
 
 
 def project_rows(name, project, source, *options):
