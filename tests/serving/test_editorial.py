@@ -57,7 +57,7 @@ def listed(rules, k=5, catalogue=None, at=AT, read=(), capped=True):
     def offered(pins):
         return ranked(np.isin(np.arange(len(catalogue)), pins), len(pins))
 
-    articles, scores = rules.arrange(catalogue, at, k, ranked, offered, capped)
+    articles, scores = rules.current().arrange(catalogue, at, k, ranked, offered, capped)
     assert scores.tolist() == [-a for a in articles.tolist()]
     return articles.tolist()
 

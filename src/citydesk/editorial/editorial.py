@@ -29,6 +29,9 @@ class Editorial:
         self.has_rules = rules != EditorialRules(boxes=rules.boxes)
         self._bound: BoundRules | None = None
 
+    def current(self) -> "Editorial":
+        return self
+
     def arrange(
         self, catalogue: Catalogue, at: int, k: int, ranked: Ranked, offered: Offered,
         capped: bool = True, repeats: Repeats | None = None,
@@ -63,6 +66,9 @@ class Editorial:
         return builder.in_order(pins)
 
 
+NO_RULES = Editorial(EditorialRules())
+
+
 class EditorialFile:
     """The rules in a file, followed as it changes. Only a sound file replaces them.
 
@@ -77,16 +83,9 @@ class EditorialFile:
         self._seen: tuple[int, ...] | None = None
         self._follow(starting=True)
 
-    def arrange(
-        self, catalogue: Catalogue, at: int, k: int, ranked: Ranked, offered: Offered,
-        capped: bool = True, repeats: Repeats | None = None,
-    ) -> Ranking:  # fmt: skip
+    def current(self) -> Editorial:
         self.refresh()
-        return self._editorial.arrange(catalogue, at, k, ranked, offered, capped, repeats)
-
-    @property
-    def has_rules(self) -> bool:
-        return self._editorial.has_rules
+        return self._editorial
 
     @property
     def rules(self) -> EditorialRules:

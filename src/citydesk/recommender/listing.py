@@ -8,8 +8,7 @@ import numpy as np
 
 from citydesk.data.arrays import Array
 from citydesk.data.catalogue import Catalogue
-from citydesk.editorial.editorial import Editorial, EditorialFile
-from citydesk.editorial.rules import EditorialRules
+from citydesk.editorial.editorial import Editorial
 from citydesk.experts.related.headlines import Repeats
 from citydesk.fusion.features import FeatureExtractor
 from citydesk.fusion.ranking import Ranking, ranking
@@ -19,7 +18,6 @@ from citydesk.stream.events import EventBatch
 from citydesk.stream.offers import unread_on_offer
 
 FEWEST_CANDIDATES = 30  # of a narrow request, so that ranking has a choice
-NO_RULES = Editorial(EditorialRules())
 
 Score = Callable[[Array], Array]
 
@@ -32,7 +30,7 @@ class Listing:
     at: int
     catalogue: Catalogue
     ranker: Ranker
-    editorial: Editorial | EditorialFile | None
+    editorial: Editorial
     allowed: Array | None  # what passes the request's filters
     repeats: Repeats | None
     ask: Callable[[], EventBatch]  # gives the request's question alone
@@ -43,7 +41,10 @@ class Listing:
 
         Scoring costs far more than retrieval, and about the same for few candidates as for many.
         """
-        if self.allowed is None and not (self.editorial and self.editorial.has_rules):
+        if not self.editorial.has_rules and (
+            self.allowed is None
+            or np.count_nonzero(self.allowed[usual] & (usual >= 0)) >= self._fewest(self.request.k)
+        ):
             return usual[:0]
         further = set[int]()
 
@@ -58,6 +59,8 @@ class Listing:
         """From the scores of the usual number of candidates, and of any further ones."""
 
         def score(wanted: Array) -> Array:
+            if len(wanted) == usual:
+                return scores[:usual]
             further = candidates[usual:][candidates[usual:] >= 0]
             places = further.searchsorted(wanted[usual:])
             if (places < len(further)).all() and (further[places] == wanted[usual:]).all():
@@ -71,8 +74,8 @@ class Listing:
     def _arrange(self, usual: Array, score: Score, repeats: Repeats | None) -> Ranking:
         ranked = partial(self._ranked, ranking(usual, score(usual), usual >= 0), score)
         offered = partial(self._offered, usual, score)
-        editorial, capped = self.editorial or NO_RULES, self.request.category is None
-        return editorial.arrange(
+        capped = self.request.category is None
+        return self.editorial.arrange(
             self.catalogue, self.at, self.request.k, ranked, offered, capped, repeats
         )
 
@@ -90,14 +93,19 @@ class Listing:
         if mask is not None:
             allowed = mask if allowed is None else allowed & mask
         if allowed is not None:
-            pool = pool[0][allowed[pool[0]]], pool[1][allowed[pool[0]]]
-            n = max(n, FEWEST_CANDIDATES, len(list(self.request.among or ())))
-            n = min(n, int(np.count_nonzero(allowed)))
+            passed, n = allowed[pool[0]], self._fewest(n)
+            pool = pool[0][passed], pool[1][passed]
+            if len(pool[0]) < n:
+                n = min(n, int(np.count_nonzero(allowed)))
         if len(pool[0]) >= n:
             return pool
         candidates = self._retrieve(allowed, n)
         listed = candidates >= 0 if allowed is None else (candidates >= 0) & allowed[candidates]
         return ranking(candidates, score(candidates), listed)
+
+    def _fewest(self, n: int) -> int:
+        """The candidates that a narrow request for n articles must have."""
+        return max(n, FEWEST_CANDIDATES, len(list(self.request.among or ())))
 
     def _retrieve(self, allowed: Array | None, n: int) -> Array:
         for mask, wanted, candidates in self._retrieved:

@@ -15,7 +15,7 @@ from citydesk.data import tables
 from citydesk.data.arrays import Array
 from citydesk.data.catalogue import Catalogue
 from citydesk.data.tables import NEVER, as_text
-from citydesk.editorial.editorial import Editorial, EditorialFile
+from citydesk.editorial.editorial import NO_RULES, Editorial, EditorialFile
 from citydesk.errors import CitydeskError
 from citydesk.experts.related.headlines import Repeats
 from citydesk.experts.related.index import text_index
@@ -27,7 +27,7 @@ from citydesk.recommender.explain import explain as explanation
 from citydesk.recommender.intake import ClicksAdd, Intake
 from citydesk.recommender.listing import Listing
 from citydesk.recommender.ranker import BASELINES, About, Ranker
-from citydesk.recommender.request import Ids, Request, id_list
+from citydesk.recommender.request import Ids, Request, id_list, masks_of
 from citydesk.recommender.saving import write_bundle
 from citydesk.recommender.state import SharedState
 from citydesk.stream.events import EventBatch
@@ -218,12 +218,13 @@ class Recommender:
         def alone(request: Request) -> EventBatch:
             return self._ask([request], at) if len(requests) > 1 else batch
 
-        shared = at, self.catalogue, ranker, self.editorial
-        distinct = {request.filters: request for request in requests}
-        masks = {filters: one.allowed(self.catalogue, at) for filters, one in distinct.items()}
+        shared = at, self.catalogue, ranker, (self.editorial or NO_RULES).current()
+        own = zip(
+            requests, masks_of(requests, self.catalogue, at), _repeats(ranker, batch), strict=True
+        )
         listings = [
-            Listing(request, *shared, masks[request.filters], repeats, partial(alone, request))
-            for request, repeats in zip(requests, _repeats(ranker, batch), strict=True)
+            Listing(request, *shared, allowed, repeats, partial(alone, request))
+            for request, allowed, repeats in own
         ]
         candidates = usual = ranker.extractor.retrieve(batch)
         if ranker.fusion.ignores_further_candidates:

@@ -1,8 +1,9 @@
 """One request for recommendations."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
+from types import NoneType
 from typing import TypeGuard
 
 import numpy as np
@@ -15,6 +16,7 @@ from citydesk.data.tables import HOUR, NEVER, as_text, locality_of
 from citydesk.errors import CitydeskError
 
 Ids = Iterable[object]
+_FLAG, _CONTEXT = (bool, np.bool_, NoneType), (dict, NoneType, Mapping)  # the slow to check last
 
 
 @dataclass
@@ -34,26 +36,27 @@ class Request:
     linked: bool = False  # only stories that have a headline and an address
 
     def __post_init__(self) -> None:
-        if not isinstance(self.k, Integral) or self.k < 1:
+        if not isinstance(self.k, (int, Integral)) or self.k < 1:
             raise CitydeskError(f"k is {self.k!r}. Ask for a whole number of articles, 1 or more.")
         hours = self.max_age_hours
         if hours is not None and (
             isinstance(hours, bool) or not (isinstance(hours, Real) and float(hours) > 0)
         ):
             raise CitydeskError(f"max_age_hours is {hours!r}. Give a number of hours above 0.")
-        if not isinstance(self.paywalled, bool | np.bool_ | None):
+        if not isinstance(self.paywalled, _FLAG):
             raise CitydeskError(f"paywalled is {self.paywalled!r}. Give False to leave those out.")
-        if not isinstance(self.context, Mapping | None):
+        if not isinstance(self.context, _CONTEXT):
             raise CitydeskError(f"context is {self.context!r}. Give a dict: {{'region': '25'}}.")
         if _is_many(self.reader_id):
             raise CitydeskError("reader_id holds several ids. Give one, or use recommend_many.")
         if self.category is not None:
             self.category = as_text(self.category) or None
         for name in ("history", "among", "exclude"):
-            ids = getattr(self, name)
-            if ids is not None and not _is_many(ids):
+            if (ids := getattr(self, name)) is None:
+                continue
+            if not _is_many(ids):
                 raise CitydeskError(f"{name} is {ids!r}. Give a list of article ids: [{ids!r}].")
-            setattr(self, name, ids if ids is None else list(ids))
+            setattr(self, name, list(ids))
 
     def context_codes(self, columns: tuple[str, ...]) -> list[int]:
         given = self.context or {}
@@ -64,18 +67,12 @@ class Request:
 
     @property
     def filters(self) -> tuple[object, ...]:
-        """Requests with the same ones allow the same articles. Empty when there are none."""
+        """Requests with the same ones allow the same articles, but for `among` and `exclude`."""
         paywall = self._leaves_out_paywalled
-        narrowing = self.category, self.locality, self.max_age_hours, paywall, self.linked
-        if self.among is None and not (self.exclude or any(narrowing)):
-            return ()
-        lists = self.among, self.exclude
-        return *narrowing, *(ids if ids is None else tuple(id_list(ids)) for ids in lists)
+        return self.category, self.locality, self.max_age_hours, paywall, self.linked
 
-    def allowed(self, catalogue: Catalogue, at: int) -> Array | None:
-        """Which articles pass the filters. None when there are no filters."""
-        if not self.filters:
-            return None
+    def filtered(self, catalogue: Catalogue, at: int) -> Array:
+        """Which articles pass those filters."""
         category = self.category and catalogue.categories.spelled([self.category])[0]
         allowed = Segment(category, locality_of(self.locality or "") or None).mask(catalogue)
         if self.max_age_hours:
@@ -85,6 +82,13 @@ class Request:
             allowed &= ~catalogue.paywalled
         if self.linked:
             allowed &= catalogue.linked
+        return allowed
+
+    def narrowed(self, filtered: Array, catalogue: Catalogue) -> Array | None:
+        """Which of them it allows. None if it sets no limit at all."""
+        if self.among is None and not self.exclude:
+            return filtered if any(self.filters) else None
+        allowed = filtered.copy()
         if self.among is not None:
             pool = np.zeros_like(allowed)
             pool[_known(catalogue, self.among)] = True
@@ -97,15 +101,22 @@ class Request:
         return self.paywalled is not None and not self.paywalled
 
 
+def masks_of(requests: Sequence[Request], catalogue: Catalogue, at: int) -> list[Array | None]:
+    """The articles that each request allows. Requests may share a mask, so change none."""
+    distinct = {request.filters: request for request in requests}
+    filtered = {filters: one.filtered(catalogue, at) for filters, one in distinct.items()}
+    return [request.narrowed(filtered[request.filters], catalogue) for request in requests]
+
+
 def id_list(ids: object) -> list[str]:
     """One id, or many, as text."""
     return [as_text(one) for one in (ids if _is_many(ids) else [ids])]
 
 
 def _is_many(ids: object) -> TypeGuard[Ids]:
-    return not isinstance(ids, str) and isinstance(ids, Iterable)
+    return not isinstance(ids, (str, NoneType)) and isinstance(ids, (list, Iterable))
 
 
 def _known(catalogue: Catalogue, ids: Ids) -> Array:
-    codes = catalogue.find(id_list(ids))
-    return codes[codes >= 0]
+    codes = (catalogue.code(as_text(one)) for one in ids)
+    return np.array([code for code in codes if code >= 0], np.int32)
