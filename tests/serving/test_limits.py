@@ -62,6 +62,12 @@ def is_answering(server):
         return site.offers(site.publish()) and not site.problems()
 
 
+@pytest.mark.parametrize(("more", "end", "status"), [(199, 2, 200), (200, 2, 431), (300, 0, 431)])
+def test_a_request_has_200_headers_at_most(connect, more, end, status):
+    answer = connect(GET + b"a: b\r\n" * more + b"\r\n"[:end]).recv(1000)
+    assert answer.startswith(b"HTTP/1.1 %d" % status)
+
+
 @pytest.mark.parametrize("kind", ["line", "name", "value", "headers", "blank lines", "trailer"])
 def test_an_endless_head_is_refused(server, connect, kind):
     start, filler = {

@@ -9,6 +9,7 @@ import yaml
 from projects import CITYDESK, call
 from serving.new_site import STORIES, ago, new_project, publish_feed, table, visits
 from serving.newsroom import Site, eventually, running
+from serving.polled import polled_service
 from serving.sites import command, post
 
 import citydesk
@@ -158,3 +159,22 @@ def test_a_project_that_turns_real_leaves_the_newspaper_behind(own_project, web_
     model = citydesk.load()
     assert (model.about.fusion, model.reader_ids) == ("starter", [])
     assert set(model.catalogue.ids.names) == set(STORIES)
+
+
+@pytest.mark.parametrize("reason", ["it is quiet", "it has waited long"])
+def test_a_busy_worker_puts_its_snapshot_off_until(fed, monkeypatch, reason):
+    monkeypatch.setattr(snapshots, "ROWS_BEHIND", 0)
+    monkeypatch.setattr(snapshots, "BUSY_ANSWERS", 2)
+    with polled_service(fed) as polled:
+        keeper = snapshots.Snapshots(polled.service)
+
+        def is_saved_after(answers):
+            for _ in range(answers):
+                polled.listed()
+            polled.run(keeper.keep_current())
+            return fed.snapshot.exists()
+
+        assert not is_saved_after(2) and not is_saved_after(2)
+        if reason == "it has waited long":
+            monkeypatch.setattr(snapshots, "LONGEST_DELAY_SECONDS", 0)
+        assert is_saved_after(1 if reason == "it is quiet" else 2)

@@ -13,6 +13,7 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 from citydesk.errors import CitydeskError
 from citydesk.serving import monitoring, site_routes
 from citydesk.serving.box import routes as box_routes
+from citydesk.serving.direct_route import DirectMiddleware
 from citydesk.serving.messages import RequestError
 from citydesk.serving.middleware import TimingMiddleware, TokenMiddleware
 from citydesk.store.errors import StoreError
@@ -43,6 +44,7 @@ def create_app(lifespan: Lifespan[FastAPI], token: str, proxies: Sequence[str] =
         exception_handlers=dict.fromkeys(errors, _error_response),
     )
     app.add_route("/", _front_page, include_in_schema=False)
+    app.add_middleware(DirectMiddleware, routes=app.routes, on_error=_error_response)
     if proxies:
         app.add_middleware(ProxyHeadersMiddleware, trusted_hosts=list(proxies))
     app.add_middleware(TokenMiddleware, token=token)

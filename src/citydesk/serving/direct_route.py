@@ -1,13 +1,16 @@
-"""Gives a query or a body straight to pydantic. FastAPI's own way costs several times as much."""
+"""Takes a query or a body straight to its endpoint. FastAPI's way costs several times as much."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from typing import Any, get_origin, get_type_hints
 
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from pydantic import TypeAdapter, ValidationError
+from starlette.routing import BaseRoute
+from starlette.types import ASGIApp, Receive, Scope, Send
 
+from citydesk.errors import CitydeskError
 from citydesk.serving.json_body import read_json
 from citydesk.serving.messages import MAX_BODY_BYTES, NOT_A_LIST, RequestError
 
@@ -21,6 +24,8 @@ class DirectRoute(APIRoute):
     It returns a Response. Its signature and dependencies only describe it in /docs. Any other
     endpoint is FastAPI's.
     """
+
+    answer: Callable[[Request], Awaitable[Response]] | None = None
 
     def get_route_handler(self) -> Callable[[Request], Any]:
         hints = get_type_hints(self.endpoint, include_extras=True)
@@ -48,7 +53,37 @@ class DirectRoute(APIRoute):
                 raise RequestError.invalid(error.errors()[0], expected) from None
             return await self.endpoint(valid, request)
 
+        self.answer = handle
         return handle
+
+
+class DirectMiddleware:
+    """Spares those endpoints the router and its layers, which cost more than most of them do."""
+
+    def __init__(
+        self,
+        app: ASGIApp,
+        routes: Iterable[BaseRoute],
+        on_error: Callable[[Request, Exception], Awaitable[Response]],
+    ) -> None:
+        self._app, self._on_error = app, on_error
+        self._routes = {
+            (method, route.path): (route, route.answer)
+            for route in routes
+            if isinstance(route, DirectRoute) and route.answer
+            for method in route.methods or ()
+        }
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not (found := self._routes.get((scope.get("method", ""), scope.get("path", "")))):
+            return await self._app(scope, receive, send)
+        scope["route"], answer = found
+        request = Request(scope, receive)
+        try:
+            response = await answer(request)
+        except (RequestError, CitydeskError) as error:
+            response = await self._on_error(request, error)
+        await response(scope, receive, send)
 
 
 def _query_reader(model: Any) -> Callable[[Request], Any]:

@@ -4,21 +4,22 @@ from typing import Any
 
 from fastapi import Request
 from pydantic_core import from_json
-from starlette.requests import ClientDisconnect
 
 from citydesk.serving.messages import RequestError
 
 
 async def read_json(request: Request, most_bytes: int, expected: str) -> Any:
     """Unlike Python's parser, pydantic's refuses deep nesting, and text that is not Unicode."""
-    announced, body = int(request.headers.get("content-length", 0)), bytearray()
-    try:
-        async for chunk in request.stream():
-            body += chunk
-            if max(announced, len(body)) > most_bytes:
-                raise RequestError(413, f"A body holds {most_bytes:,} bytes at most.")
-    except ClientDisconnect:
-        raise RequestError(400, "The connection closed before the body had arrived.") from None
+    body, has_more = bytearray(), True
+    while has_more:
+        message = await request.receive()
+        if message["type"] == "http.disconnect":
+            raise RequestError(400, "The connection closed before the body had arrived.")
+        body += message.get("body", b"")
+        has_more = message.get("more_body", False)
+        announced = int(request.headers.get("content-length", 0)) if has_more else 0
+        if max(announced, len(body)) > most_bytes:
+            raise RequestError(413, f"A body holds {most_bytes:,} bytes at most.")
     try:
         return from_json(body)
     except ValueError as error:

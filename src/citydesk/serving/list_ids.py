@@ -14,7 +14,7 @@ from citydesk.store.rows import ShownList
 
 LIFETIME = DAY
 NONCE_BYTES = 16
-WINDOW_BITS = -10  # no header, and little to set up for so short a text
+WINDOW_BITS, MEMORY_LEVEL = -10, 1  # no header, and little to set up for so short a text
 
 
 def new_nonce(time: int) -> str:
@@ -30,7 +30,8 @@ class ListIds:
 
     def seal(self, shown: ShownList) -> str:
         nonce, content = bytes.fromhex(shown.list_id), to_json(shown[1:])
-        sealed = self._cipher.encrypt(nonce, zlib.compress(content, 1, WINDOW_BITS), None)
+        packer = zlib.compressobj(1, wbits=WINDOW_BITS, memLevel=MEMORY_LEVEL)
+        sealed = self._cipher.encrypt(nonce, packer.compress(content) + packer.flush(), None)
         return base64.urlsafe_b64encode(nonce + sealed).decode().rstrip("=")
 
     def open(self, list_id: str) -> ShownList | None:

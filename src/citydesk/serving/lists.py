@@ -1,7 +1,9 @@
 """From a box and a reader to a list that has an id, and from that id back to a click's place."""
 
+from functools import lru_cache
 from typing import Any
 
+from citydesk.data.catalogue import Catalogue
 from citydesk.data.tables import DAY, now
 from citydesk.editorial.rules import DEFAULT_BOX, Box
 from citydesk.errors import CitydeskError
@@ -14,6 +16,7 @@ from citydesk.store.editorial_changes import choice_of, ranker_of
 from citydesk.store.rows import PAGE_VIEW, Impression, ListClick, ShownList, StoredClick
 
 FILTERS = "category", "locality", "max_age_hours", "paywalled"
+REMEMBERED_NAMES = 2_000  # most views are of few pages, and reading an address is slow
 
 
 def new_page_view() -> str:
@@ -27,6 +30,7 @@ def filters_of(box: Box) -> dict[str, Any]:
 class Lists:
     def __init__(self, service: Service) -> None:
         self._service = service
+        self._found_in: tuple[Catalogue, int] | None = None
         self.ids = ListIds(
             service.store.secret, int(service.project.params.serving.keep_days * DAY)
         )
@@ -104,7 +108,10 @@ class Lists:
     def story(self, name: str) -> str:
         """The id of the story with this id or address. Empty if there is none."""
         catalogue = self._service.live.model.catalogue
-        return catalogue.ids.names[code] if (code := catalogue.code(name)) >= 0 else ""
+        if self._found_in != (catalogue, catalogue.revision):
+            self._found_in = catalogue, catalogue.revision
+            self._code = lru_cache(REMEMBERED_NAMES)(catalogue.code)
+        return catalogue.ids.names[code] if (code := self._code(name)) >= 0 else ""
 
     def click_on_article(self, list_id: str, click: StoredClick) -> Impression | None:
         """None unless this reader was given this article in that list."""

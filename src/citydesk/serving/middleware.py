@@ -49,10 +49,11 @@ class TokenMiddleware:
         await response(scope, receive, send)
 
     def _allows(self, scope: Scope) -> bool:
-        scheme, _, token = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
-        if scheme.lower() == b"bearer" and hmac.compare_digest(token.strip(), self.token.encode()):
+        if OPEN.fullmatch(f"{scope.get('method')} {scope['path']}"):
             return True
-        return bool(OPEN.fullmatch(f"{scope.get('method')} {scope['path']}"))
+        scheme, _, token = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
+        is_right = hmac.compare_digest(token.strip(), self.token.encode())
+        return is_right and scheme.lower() == b"bearer"
 
 
 @dataclass
@@ -74,4 +75,4 @@ class TimingMiddleware:
         finally:
             # The route's name, never the path: that may hold a reader's id.
             call = getattr(scope.get("route"), "name", "other")
-            monitoring.REQUESTS.labels(call, status).observe(time.perf_counter() - began)
+            monitoring.requests(call, status).observe(time.perf_counter() - began)

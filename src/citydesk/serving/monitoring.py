@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from itertools import compress
 from pathlib import Path
 
@@ -34,6 +34,7 @@ REQUESTS = Histogram(
     registry=_registry,
 )
 STORED = Counter("citydesk_rows", "Rows acknowledged.", ["kind"], registry=_registry)
+requests, stored = cache(REQUESTS.labels), cache(STORED.labels)  # a look-up costs more than a count
 SWAPS = Counter("citydesk_swaps", "Changes of model, in each worker.", registry=_registry)
 VERSION = _gauge("citydesk_model_version", "The registry version being served, or 0.")
 PROBLEMS = _gauge("citydesk_problem", "1 while a part of the service is failing.", ["part"])

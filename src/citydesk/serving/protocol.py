@@ -11,6 +11,7 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 MAX_HEAD_BYTES = 100_000  # the request line and the headers
 MAX_HEADERS = 200
+TOO_MANY_HEADERS = f"A request has {MAX_HEADERS} headers at most."
 MAX_PIPELINED = 100
 MAX_WAIT_SECONDS = 10
 MIN_BYTES_A_SECOND = 1_000  # a body that comes this fast may take as long as it needs
@@ -54,6 +55,8 @@ class BoundedProtocol(HttpToolsProtocol):
             part, data = data[:room], data[room:]
             self._head_bytes += len(part)
             super().data_received(part)
+            if len(self.headers or ()) > MAX_HEADERS:
+                self._refuse(431, TOO_MANY_HEADERS)
             if self._head_bytes >= MAX_HEAD_BYTES:
                 self._refuse(431, f"The URL and headers hold {MAX_HEAD_BYTES:,} bytes at most.")
         if self._body_bytes > MAX_HEAD_BYTES:
@@ -65,12 +68,9 @@ class BoundedProtocol(HttpToolsProtocol):
         if len(self.pipeline) >= MAX_PIPELINED:
             self._stop_parser(429, f"Send {MAX_PIPELINED} requests at most ahead of the answers.")
 
-    def on_header(self, name: bytes, value: bytes) -> None:
-        if len(self.headers) >= MAX_HEADERS:
-            self._stop_parser(431, f"A request has {MAX_HEADERS} headers at most.")
-        super().on_header(name, value)
-
     def on_headers_complete(self) -> None:
+        if len(self.headers) > MAX_HEADERS:
+            self._stop_parser(431, TOO_MANY_HEADERS)
         self._head_bytes = 0
         super().on_headers_complete()
         self._in_body = True

@@ -36,6 +36,7 @@ UVICORN_OPTIONS: dict[str, Any] = {
     "access_log": False,  # addresses hold reader ids
     "ws": "none",  # so does the log line of a refused WebSocket
     "proxy_headers": False,
+    "server_header": False,
     "timeout_keep_alive": 75,
     "timeout_worker_healthcheck": 60,
     "timeout_graceful_shutdown": 10,
@@ -79,6 +80,7 @@ def worker(project: Project | None = None) -> FastAPI:
         sys.exit(STARTUP_FAILURE)
     gc.collect()
     gc.freeze()  # else every full collection walks all of torch and numba, and stalls requests
+    gc.set_threshold(20_000)  # requests leave few cycles, and the usual 700 comes round at once
     return app
 
 

@@ -9,7 +9,6 @@ import logging
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from copy import copy
 from typing import Any
 
 from citydesk.data.arrays import Array
@@ -48,6 +47,7 @@ class Service:
         self.live = loader.resume(loader.version())
         self.problems = monitoring.Problems()
         self.listed: dict[str, float] = {}  # when each article was last in an answer
+        self.answered = 0
         self.searching = asyncio.Lock()  # one search of the log at a time leaves threads for writes
         self._full_rows, self._full_until = 0, 0.0
         self.rankers = Rankers(loader)
@@ -63,14 +63,15 @@ class Service:
         monitoring.show_version(self.live.version)
 
     async def recommend(self, request: Request) -> dict[str, Any]:
-        live, query = None, copy(request)
+        """The request is used up."""
+        live = None
         while live is not self.live:  # the champion may change while a version is added
             ranker = await self.rankers.ready(request.ranker, live := self.live)
-        query.ranker = ranker
+        request.ranker = ranker
         loop = asyncio.get_running_loop()
         if not self._queries:
             loop.call_soon(self._answer_once_all_have_come)
-        self._queries.append((query, response := loop.create_future()))
+        self._queries.append((request, response := loop.create_future()))
         return await response
 
     async def write(self, writes: Writes) -> None:
@@ -179,6 +180,7 @@ class Service:
 
     def _answer_waiting(self) -> None:
         waiting, self._queries = self._queries, []
+        self.answered += len(waiting)
         for start in range(0, len(waiting), MAX_BATCH):
             self._answer(waiting[start : start + MAX_BATCH])
         self.rankers.evict(self.live)

@@ -151,12 +151,12 @@ def _reader_data(service: Service, reader_id: str) -> bytes:
 
 def _receipt(kind: str, outcomes: Mapping[Any, int]) -> Response:
     receipt = messages.Receipt.of(outcomes)
-    monitoring.STORED.labels(kind).inc(receipt.accepted)
+    monitoring.stored(kind).inc(receipt.accepted)
     return Response(receipt.model_dump_json(), media_type="application/json")
 
 
 def _deleted(kind: str, found: bool) -> Response:
-    monitoring.STORED.labels(kind).inc()
+    monitoring.stored(kind).inc()
     if found:
         return Response(status_code=204)
     return JSONResponse(messages.Receipt.of({"not_found": 1}).model_dump(), 202)

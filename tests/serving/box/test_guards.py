@@ -7,7 +7,7 @@ from serving.live_site import AGENT, live_site
 from serving.new_site import STORIES
 
 from citydesk.ingest.origins import origins_of, with_spellings
-from citydesk.serving.box import limits
+from citydesk.serving.box import limits, visitor
 from citydesk.store import schema
 
 
@@ -117,3 +117,19 @@ def test_generated_requests_get_no_server_error(site, mode):
         case.validate_response(response, checks=[schemathesis.checks.response_schema_conformance])
 
     check()
+
+
+def test_one_address_gets_few_searches_for_a_robot_s_name(monkeypatch):
+    searched, counters = [], limits.AddressLimits()
+    monkeypatch.setattr(visitor._crawlers, "is_crawler", searched.append)
+    monkeypatch.setattr(visitor, "_verdicts", {})
+
+    def counts(address, build):
+        headers = {b"user-agent": f"{AGENT} Build/{build}".encode()}
+        return visitor.Visitor.of(address, headers, counters).counts
+
+    most = limits.NEW_AGENTS.hourly
+    assert [counts("10.0.0.1", n) for n in range(2 * most)] == [True] * most + [False] * most
+    assert len(searched) == most
+    assert counts("10.0.0.1", 0)
+    assert counts("10.0.0.2", most) and counts("10.0.0.1", most)

@@ -30,7 +30,7 @@ STORY_FIELDS = tuple(messages.Story.model_fields)
 
 class Browsers:
     def __init__(self, service: Service, lists: Lists) -> None:
-        self._service, self._lists, self._limits = service, lists, limits.AddressLimits()
+        self._service, self._lists, self.limits = service, lists, limits.AddressLimits()
         self.origins = _origins(service.project.params)
         self.erasures = Erasures(service)
 
@@ -61,7 +61,7 @@ class Browsers:
 
     def seen(self, seen: messages.Seen, visitor: Visitor) -> None:
         shown = self._lists.ids.open(seen.list_id)
-        if shown and visitor.counts and self._limits.allows(limits.BOXES_SEEN, visitor.network):
+        if shown and visitor.counts and self.limits.allows(limits.BOXES_SEEN, visitor.network):
             is_empty = seen.empty and shown.version == OWN
             self._service.write_soon(impressions=[Impression(shown, is_empty=is_empty)])
 
@@ -80,17 +80,17 @@ class Browsers:
             clicked = click_at(shown, click.place, live.present(), shown.reader_id)
         else:
             return
-        if self._limits.allows(limits.BOX_CLICKS, visitor.network):
+        if self.limits.allows(limits.BOX_CLICKS, visitor.network):
             await self._service.write(Writes(impressions=[clicked]))
 
     def forget(self, reader: str, visitor: Visitor) -> None:
-        is_allowed = self._limits.allows(limits.ERASURES, visitor.network)
+        is_allowed = self.limits.allows(limits.ERASURES, visitor.network)
         if not (is_allowed and self.erasures.add(BOX_READER + reader)):
             raise RequestError(429, "Too many erasures have been asked for. Try again in an hour.")
 
     def _count(self, click: StoredClick, url: str, before: str, network: str) -> None:
         """A page that no story has yet waits for one, if it is the site's own."""
-        allows, subject = self._limits.allows, click.article_id
+        allows, subject = self.limits.allows, click.article_id
         if not subject:
             if not self._may_be_a_story(url):
                 return
@@ -99,11 +99,11 @@ class Browsers:
         has_room = allows(limits.VIEWS, network)
         has_room = has_room and (not click.waiting or allows(limits.UNKNOWN_PAGES, network))
         counts = has_room and allows(limits.VIEWS_OF_A_STORY, network, subject)
-        self._limits.note_view(not counts)
-        self._service.problems.mark("limits", self._limits.discard_too_many)
+        self.limits.note_view(not counts)
+        self._service.problems.mark("limits", self.limits.discard_too_many)
         rows = []
         if counts:
-            monitoring.STORED.labels("views").inc()
+            monitoring.stored("views").inc()
             if before:
                 # Training asks as that page loads, with the context that its box was given.
                 context = {name: text for name, text in click.context.items() if name != REFERRER}

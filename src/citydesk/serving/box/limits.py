@@ -23,6 +23,7 @@ VIEWS_OF_A_STORY = Limit("story", 2, 5)
 UNKNOWN_PAGES = Limit("unknown", 20, 100)  # several of them may turn out to be one story
 BOXES_SEEN = Limit("seen", 300, 1_000)
 BOX_CLICKS = Limit("clicks", 20, 20)
+NEW_AGENTS = Limit("agents", 60, 200)
 ERASURES = Limit("erasures", 20, 100)
 
 
@@ -40,7 +41,7 @@ class AddressLimits:
 
     def __init__(self) -> None:
         self._counters = LRUCache[int, list[int]](MOST_COUNTERS)
-        self._discarded = deque[bool](maxlen=RECENT_VIEWS)
+        self._recent, self._discarded = deque[bool](), 0
 
     def allows(self, limit: Limit, network: str, subject: str = "") -> bool:
         """It counts if so. The hour and the day begin with the first that counts in them."""
@@ -58,9 +59,11 @@ class AddressLimits:
         return True
 
     def note_view(self, is_discarded: bool) -> None:
-        self._discarded.append(is_discarded)
+        self._recent.append(is_discarded)
+        self._discarded += is_discarded
+        if len(self._recent) > RECENT_VIEWS:
+            self._discarded -= self._recent.popleft()
 
     @property
     def discard_too_many(self) -> bool:
-        discarded = self._discarded.count(True)
-        return discarded >= FEWEST_DISCARDED and 10 * discarded > len(self._discarded)
+        return self._discarded >= FEWEST_DISCARDED and 10 * self._discarded > len(self._recent)

@@ -20,7 +20,9 @@ class View(BaseModel):
     reader: BrowserId | None = Field(None, description="Only with the reader's consent.")
     counts: bool = Field(True, description="false after a reload or the back button.")
     boxes: list[Annotated[str, StringConstraints(max_length=200)]] = Field([], max_length=MAX_BOXES)
-    shown: list[ListId] = Field([], max_length=MAX_BOXES, description="This page's earlier lists.")
+    shown: tuple[ListId, ...] = Field(
+        (), max_length=MAX_BOXES, description="This page's earlier lists."
+    )
 
 
 class Seen(BaseModel):

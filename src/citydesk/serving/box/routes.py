@@ -78,12 +78,12 @@ async def forget(message: Annotated[messages.Forget, Body()], request: Request) 
 
 def _admit(request: Request) -> tuple[Visitor, dict[str, str]]:
     """The visitor, and the headers that let their browser read the answer."""
-    headers = {name.decode("latin-1"): v.decode("latin-1") for name, v in request.scope["headers"]}
-    if (origin := headers.get("origin", "")) not in request.state.browsers.origins:
+    headers, browsers = dict(request.scope["headers"]), request.state.browsers
+    if (origin := headers.get(b"origin", b"").decode("latin-1")) not in browsers.origins:
         _report_foreign(origin[:100] if _report_foreign.cache_info().currsize < 20 else "others")
         raise RequestError(403, FOREIGN)
     address = request.scope["client"][0] if request.scope.get("client") else ""
-    return Visitor.of(address, headers), {"Access-Control-Allow-Origin": origin}
+    return Visitor.of(address, headers, browsers.limits), {"Access-Control-Allow-Origin": origin}
 
 
 @lru_cache

@@ -1,16 +1,16 @@
 """What a request says about the browser that sent it."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import NamedTuple, Self
 
+from cachetools import LRUCache
 from crawlerdetect import CrawlerDetect
 
-from citydesk.serving.box.limits import network_of
+from citydesk.serving.box.limits import NEW_AGENTS, AddressLimits, network_of
 
 LONGEST_AGENT = 300  # the search for a robot's name is slow
 
-_crawlers = CrawlerDetect()
+_crawlers, _verdicts = CrawlerDetect(), LRUCache[str, bool](10_000)
 
 
 class Visitor(NamedTuple):
@@ -20,16 +20,21 @@ class Visitor(NamedTuple):
     context: Mapping[str, str] = {}
 
     @classmethod
-    def of(cls, address: str, headers: Mapping[str, str]) -> Self:
-        agent = headers.get("user-agent", "")[:LONGEST_AGENT]
-        is_early = "prefetch" in headers.get("sec-purpose", "")  # a prerender says so too
+    def of(cls, address: str, headers: Mapping[bytes, bytes], limits: AddressLimits) -> Self:
+        agent = headers.get(b"user-agent", b"")[:LONGEST_AGENT].decode("latin-1")
+        is_early = b"prefetch" in headers.get(b"sec-purpose", b"")  # a prerender says so too
         context = {"device": "mobile" if "Mobi" in agent else "desktop"}
-        if region := headers.get("cf-region"):
-            context["region"] = region[:100]
-        counts = not (is_early or _is_robot(agent))
-        return cls(network_of(address), counts, headers.get("sec-gpc") != "1", context)
+        if region := headers.get(b"cf-region"):
+            context["region"] = region[:100].decode("latin-1")
+        network = network_of(address)
+        counts = not (is_early or _is_robot(agent, network, limits))
+        return cls(network, counts, headers.get(b"sec-gpc") != b"1", context)
 
 
-@lru_cache(4096)
-def _is_robot(agent: str) -> bool:
-    return not agent.strip() or _crawlers.is_crawler(agent)
+def _is_robot(agent: str, network: str, limits: AddressLimits) -> bool:
+    """A search takes milliseconds. So past an address's limit, a new agent passes for a robot."""
+    if agent not in _verdicts:
+        if not limits.allows(NEW_AGENTS, network):
+            return True
+        _verdicts[agent] = not agent.strip() or _crawlers.is_crawler(agent)
+    return _verdicts[agent]
