@@ -1,3 +1,4 @@
+# make demo   install, then show the box on a made-up newspaper
 # make run    install, then train on the synthetic newspaper
 # make test   install, then run the tests
 #
@@ -12,10 +13,13 @@ BIN := $(abspath $(VENV))/bin
 PIP := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check -c constraints.txt
 export PATH := $(BIN):$(PATH)
 
-.PHONY: run test test-slow test-all lint bench install install-sentences params
+.PHONY: demo run test test-slow test-all lint bench install install-sentences params
 
 run: $(VENV)/.installed
 	"$(BIN)/citydesk" run
+
+demo: $(VENV)/.installed
+	"$(BIN)/citydesk" demo
 
 test: $(VENV)/.installed-dev
 	"$(BIN)/pytest" -n 2 -m "not slow"

@@ -8,9 +8,11 @@ import subprocess
 from contextlib import contextmanager, suppress
 
 import pytest
+from manual import ROOT
 from serving.live_site import AGENT
 from web_site import WebSite
 
+AXE = ROOT / "node_modules/axe-core/axe.min.js"
 CHROMIUM_OPTIONS = [
     "--disable-gpu",
     "--disable-quic",

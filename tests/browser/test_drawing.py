@@ -1,12 +1,11 @@
 """What a reader sees."""
 
 import pytest
+from browser.browsers import AXE
 from browser.pages import BOX, HEADLINES, MARKUP, linger, links
-from manual import ROOT
 
 pytestmark = pytest.mark.slow
 
-AXE = ROOT / "node_modules/axe-core/axe.min.js"
 FALLBACK = '<citydesk-box><a id="ours" href="/latest">Latest news</a></citydesk-box>'
 
 

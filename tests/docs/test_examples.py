@@ -20,7 +20,7 @@ SAMPLES = ROOT / "tests/ingest/samples"
 RUNNABLE = re.compile(r"citydesk |dvc |git |cd |curl |sqlite3 |AUTH=|#")
 # unless it needs a server or a download, or is a study. Those have tests of their own.
 ELSEWHERE = re.compile(
-    r"--llm-url|--ebnerd|citydesk (study|ui)|git clone|(?<!: \")https?://(?!127)"
+    r"--llm-url|--ebnerd|citydesk (demo|study|ui)|git clone|(?<!: \")https?://(?!127)"
 )
 # What stands in for a reader's own machine, and for work that takes minutes.
 STAND_INS = {

@@ -11,7 +11,7 @@ from citydesk.environment import quieten
 from citydesk.errors import CitydeskError
 
 COMMANDS = (
-    "init", "inspect", "run", "report", "ui", "models", "recommend", "serve",
+    "demo", "init", "inspect", "run", "report", "ui", "models", "recommend", "serve",
     "ab", "stats", "rules", "readers", "backup", "restore", "label", "tune", "study",
     "wordpress-plugin",
 )  # fmt: skip
