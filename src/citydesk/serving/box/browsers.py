@@ -56,7 +56,7 @@ class Browsers:
                 asked = request(exclude=taken or None, **filters_of(box))
                 answer = await lists.draw(asked, name, box, unit, in_browser=True)
                 taken += [article["article_id"] for article in answer["articles"]]
-            drawn.append(box and _drawn(box, answer, lists.has_rival(name, box)))
+            drawn.append(_drawn(box, answer, lists.has_rival(name, box)) if box else None)
         return drawn
 
     def seen(self, seen: messages.Seen, visitor: Visitor) -> None:
