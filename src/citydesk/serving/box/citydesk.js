@@ -15,14 +15,18 @@ a:hover bdi { text-decoration: underline }
 div { flex: 1; display: grid; gap: .3em; justify-items: start }
 bdi { font-weight: 600; color: var(--citydesk-link) }
 small { font-size: .8em }
+time { display: inline-block }
 img { aspect-ratio: 3/2; object-fit: cover; border-radius: var(--citydesk-radius, 3px) }
 .list a { padding: .8em 0; border-top: 1px solid var(--citydesk-rule, #8885) }
 .list img { order: 1; width: min(28%, 7.5em) }
 .grid { display: grid; gap: 1.4em 1em;
   grid-template-columns: repeat(var(--citydesk-columns, auto-fill), minmax(8em, 1fr)) }
-.grid a { flex-direction: column }
-.grid img { width: 100% }`;
+.grid a { flex-direction: column; font-size: .92em }
+.grid img { width: 100% }
+.grid:has(img) a:not(:has(img))::before {
+  content: ""; width: 100%; aspect-ratio: 3/2; background: #8882 }`;
 
+  // A page reports consent by citydeskConsent.push(), to a plain array until this has started.
   const script = document.currentScript, consents = (window.citydeskConsent ??= []);
   if (script.dataset.consent && !consents.length) consents.push(script.dataset.consent == "true");
   if (customElements.get(TAG)) return;
@@ -95,17 +99,18 @@ img { aspect-ratio: 3/2; object-fit: cover; border-radius: var(--citydesk-radius
     const { list_id, is_own } = box, heading = tag.getAttribute("heading") ?? box.heading;
     const items = box.articles.map(({ title, url, image, category, published_at }, index) => {
       if (!isWeb(url)) return null;
-      const details = [category, published_at && age(published_at, tag)].filter(Boolean);
+      const time = published_at && make("time", { datetime: published_at }, age(published_at, tag));
       const link = make("a", { part: "link", href: url },
         isWeb(image) && make("img", { part: "image", loading: "lazy", alt: "", src: image }),
         make("div", {}, make("bdi", { part: "headline" }, title || url),
-          make("small", { part: "details" }, details.join(" \u00b7 "))));
+          make("small", { part: "details" }, category, category && time && " \u00b7 ", time)));
       link.addEventListener("error", (event) => event.target.remove(), true);
       onClick(link, () => report("click", { list_id, place: index + 1 }));
       return make("li", { part: "item" }, link);
     }).filter(Boolean);
-    if (!(items.length || is_own || box.arm)) return;
+    if (!(items.length || is_own || box.arm)) return; // in a test, an empty list counts too
 
+    // A strict content security policy allows this, and no <style>.
     const sheet = new CSSStyleSheet(), edge = make("div", { class: "edge" });
     sheet.replaceSync(STYLE);
     const layout = (tag.getAttribute("layout") ?? box.layout) == "grid" ? "grid" : "list";
@@ -140,6 +145,7 @@ img { aspect-ratio: 3/2; object-fit: cover; border-radius: var(--citydesk-radius
       url: short(url), referrer: short(origin == location.origin ? document.referrer : origin),
       reader: storedReader(), counts, boxes: tags.map(nameOf), shown: shown.slice(-MAX_BOXES),
     }, { signal: AbortSignal.timeout(10000) });
+    if (!response.ok) throw Error(await response.text());
     (await response.json()).boxes.forEach((box, index) => {
       if (box) shown.push(box.list_id);
       draw(tags[index], box);
