@@ -137,5 +137,5 @@ def _drawn(box: Box, answer: dict[str, Any], has_rival: bool) -> dict[str, Any]:
         "list_id": answer["list_id"],
         "arm": answer["arm"],
         "is_own": answer["model_version"] == OWN,
-        "own": box.own if has_rival else None,
+        "own": box.own if has_rival or answer["model_version"] == OWN else None,
     }
