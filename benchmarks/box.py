@@ -108,7 +108,7 @@ def stored_rows(store):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     add_arguments(parser)
-    parser.add_argument("--views", type=int, default=20_000)
+    parser.add_argument("--views", type=int, default=12_000)
     parser.add_argument("--click-share", type=float, default=0.03, help="of the boxes")
     parser.add_argument("--ab-test", action="store_true", help="while a test is running")
     args = parser.parse_args()

@@ -1,6 +1,6 @@
 """Recommendations a second over /v1, each followed by a durable impression and a durable click.
 
-    python benchmarks/serve.py PROJECT [--workers 2] [--requests 20000] [--rate 500]
+    python benchmarks/serve.py PROJECT [--workers 2] [--requests 8000] [--rate 500]
 
 It starts `citydesk serve` on loopback with a store of its own, so the project is left as it was.
 The end of the project's log is played again: first some to fill the live counts, and then
@@ -42,7 +42,7 @@ async def play(connection, calls):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     add_arguments(parser)
-    parser.add_argument("--requests", type=int, default=20_000)
+    parser.add_argument("--requests", type=int, default=8_000)
     args = parser.parse_args()
     project = Project.find(args.project)
     articles, earlier, timed = end_of_log(project, WARM_UP + args.requests)
