@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from core.world import (
     CONTEXT,
+    SMALL,
     all_lists,
     assert_close,
     assert_same_lists,
@@ -23,6 +24,7 @@ from citydesk.data.tables import NEVER, microseconds
 from citydesk.data.windows import cut_windows
 from citydesk.evaluation.replay import AT_CLICK, at_both_moments, features_at, pick_questions
 from citydesk.experts.sasrec.examples import NextClicks
+from citydesk.experts.sasrec.training import fit_sasrec
 from citydesk.experts.sknn import SKNN
 from citydesk.experts.trending import Trending
 from citydesk.recommender.bundle import load_bundle
@@ -105,6 +107,17 @@ def test_windows_questions_and_sasrecs_examples_leave_it_out(views, articles):
     ours = examples.live_negatives(rows, np.random.default_rng(0))
     theirs = plain.live_negatives(np.arange(len(rows)), np.random.default_rng(0))
     assert np.array_equal(ours, np.where(theirs == log.story_before()[rows, None], -1, theirs))
+
+
+def test_sasrec_learns_a_planted_sequence_from_histories_of_one():
+    landed = np.random.default_rng(0).integers(12, size=1500)
+    rows = [(n, (a + 5 * step) % 12, n + step) for n, a in enumerate(landed) for step in (0, 1)]
+    log = Log.from_frames(clicks_of(*rows).assign(history_only=[True, False] * 1500), None)
+    settings = SMALL.model_copy(update={"epochs": 8, "batch": 16, "learning_rate": 0.01})
+    asked = np.flatnonzero(~log.history_only)[-100:]
+    scores = scored(fit_sasrec(log, settings), log, asked, whole_catalogue(log, 100))[0]
+    scores[np.arange(100), log.story_before()[asked]] = -np.inf
+    assert np.mean(scores.argmax(1) == log.article[asked]) > 0.8
 
 
 def test_sknn_takes_it_into_the_session_of_the_click_that_follows():
