@@ -109,6 +109,7 @@ def test_windows_questions_and_sasrecs_examples_leave_it_out(views, articles):
     assert np.array_equal(ours, np.where(theirs == log.story_before()[rows, None], -1, theirs))
 
 
+@pytest.mark.slow
 def test_sasrec_learns_a_planted_sequence_from_histories_of_one():
     landed = np.random.default_rng(0).integers(12, size=1500)
     rows = [(n, (a + 5 * step) % 12, n + step) for n, a in enumerate(landed) for step in (0, 1)]
