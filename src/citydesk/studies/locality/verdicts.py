@@ -30,7 +30,8 @@ def verdict_table(design: LocalityDesign) -> tuple[pd.DataFrame, list[str]]:
     lack = f"{FEWEST_QUESTIONS} test clicks by readers who had read it during training"
     if not any(found):
         raise CitydeskError(
-            f"No category has {lack}. Export a longer log, with a category for each article."
+            f"No category has {lack}. Export a longer log, with a category for each article "
+            "and ids that stay the same for a reader."
         )
     table = comparison_table(chain(*found), (*NAMES, METRIC, f"rival_{METRIC}"))
     missing = [one.segment for one, rows in zip(design.categories, found, strict=True) if not rows]
