@@ -22,9 +22,7 @@ AT_ONCE = 10  # each of them opens a page a second
 MOST_VISITS = 30_000  # so that a forgotten demo does not fill the disk
 VISITS_IN_A_DRAW = 100
 CONSENTING = 3  # one reader in so many has an id
-NO_CLICK = (
-    30.0  # against this, a story weighs the reader's liking for it (1 on average) / its place
-)
+NO_CLICK = 10.0  # against this, a story weighs the reader's liking (1 on average) over its place
 
 
 class Visit(NamedTuple):
