@@ -98,7 +98,7 @@ def test_the_keyboard_and_the_middle_button_click_and_the_right_one_does_not(pag
     assert [one.article_id for one in clicks] == [addresses[n].split("/")[-1] for n in (2, 1)]
 
 
-def test_a_reload_and_the_back_button_count_nothing_but_a_click(pages, page):
+def test_a_reload_and_the_back_button_count_nothing(pages, page):
     page.goto(pages.story(SPACE + BOX))
     links(page)
     page.reload()
@@ -108,7 +108,7 @@ def test_a_reload_and_the_back_button_count_nothing_but_a_click(pages, page):
     page.locator("[part=heading]").scroll_into_view_if_needed()
     linger(page)
     page.locator("[part=link]").first.click()
-    pages.sent("click", 1)
+    assert pages.sent("click", 1)[0]["counts"] is False
     assert [one["counts"] for one in pages.sent("view", 3)] == [True, False, False]
     assert not pages.sent("seen")
 

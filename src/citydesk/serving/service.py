@@ -27,6 +27,7 @@ from citydesk.store.errors import DiskFullError, StoreError
 from citydesk.store.live_model import Changes, LiveModel
 from citydesk.store.project_store import ProjectStore
 from citydesk.store.rows import Impression, Position, StoredClick, Writes
+from citydesk.store.schema import is_unavailable
 from citydesk.store.snapshot import delete_snapshot
 
 log = logging.getLogger(__name__)
@@ -121,11 +122,16 @@ class Service:
             batch, stored = [*([soon] if soon.rows else ()), *waiting.values()], False
             with self.problems.watching("store"):
                 live = self.newest_live
-                live.apply(await asyncio.to_thread(self._write_and_fetch, batch, live))
+                try:
+                    changes = await asyncio.to_thread(self._write_and_fetch, batch, live)
+                except StoreError as error:
+                    # A row that the store will never take must not hold up all later ones.
+                    if is_unavailable(error.__context__):
+                        self.write_soon(soon.clicks, soon.impressions)
+                    raise
+                live.apply(changes)
                 self._put_in_service(live)
                 stored = True
-            if not stored:
-                self.write_soon(soon.clicks, soon.impressions)
             self.problems.mark("disk", time.monotonic() < self._full_until)
             self.problems.repeat()
             for future in waiting:

@@ -34,29 +34,31 @@ def write_impressions(
     ids = [one.shown.list_id for one in impressions]
     rows = {row.list_id: row._asdict() for row in _found(db, _STORED, ids)}
     stored, new_lists, new_clicks, clicked = set(rows), [], [], []
-    places = {(row.list_id, row.place) for row in _found(db, _PLACES, list(stored))}
+    with_click = [one.shown.list_id for one in impressions if one.click]
+    places = {(row.list_id, row.place) for row in _found(db, _PLACES, with_click)}
     totals, received, outcomes = _Totals(day_of), now(), list[Outcome]()
-    for number, (shown, click, is_empty) in enumerate(impressions, first_number):
+    for number, (shown, click, is_empty, in_test, counts) in enumerate(impressions, first_number):
         if any(map(is_erased, filter(None, (shown.reader_id, click and click.reader_id)))):
             outcomes.append("dropped")
             continue
         arrival = {"number": number, "received": received}
         outcomes.append("repeated" if shown.list_id in rows else "stored")
-        if shown.list_id not in rows:
-            counts = {"in_test": units.add_view(shown, is_empty), "clicked": False}
-            new_lists.append(rows.setdefault(shown.list_id, shown._asdict() | arrival | counts))
-            totals.add_view(shown)
-        row = rows[shown.list_id]
         if click and (shown.list_id, click.place) not in places:
             places.add((shown.list_id, click.place))
             where = {"list_id": shown.list_id, "page": shown.page}
             new_clicks.append(click._asdict() | arrival | where)
-            if not row["clicked"]:
-                row["clicked"] = True
-                clicked.append(shown.list_id)
-                totals.add_click(shown, click)
-                if row["in_test"]:
-                    units.add_click(shown, click)
+        if not counts:
+            continue
+        if shown.list_id not in rows:
+            state = {"in_test": in_test and units.add_view(shown, is_empty), "clicked": False}
+            new_lists.append(rows.setdefault(shown.list_id, shown._asdict() | arrival | state))
+            totals.add_view(shown)
+        if click and not (row := rows[shown.list_id])["clicked"]:
+            row["clicked"] = True
+            clicked.append(shown.list_id)
+            totals.add_click(shown, click)
+            if in_test and row["in_test"]:
+                units.add_click(shown, click)
     for table, new in ((lists, new_lists), (list_clicks, new_clicks)):
         if new:
             db.execute(table.insert(), new)

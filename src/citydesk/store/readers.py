@@ -55,6 +55,7 @@ def lists_of(store: Store, reader_id: str) -> list[dict[str, Any]]:
         ids = sa.select(list_clicks.c.list_id).filter_by(reader_id=reader_id)
         theirs = (lists.c.reader_id == reader_id) | lists.c.list_id.in_(ids)
         rows = db.execute(lists.select().where(theirs).order_by(lists.c.number)).all()
+    seen = {row.list_id for row in rows}
     return [
         {
             "time": _moment(row.time),
@@ -62,6 +63,10 @@ def lists_of(store: Store, reader_id: str) -> list[dict[str, Any]]:
             "clicked": [one.article_id for one in clicked if one.list_id == row.list_id],
         }
         for row in rows
+    ] + [  # after a reload, only the click is kept
+        {"time": _moment(one.time), "page": one.page, "clicked": [one.article_id]}
+        for one in clicked
+        if one.list_id not in seen
     ]
 
 

@@ -55,6 +55,8 @@ class Impression(NamedTuple):
     shown: ShownList
     click: ListClick | None = None
     is_empty: bool = False  # the site's own box had no link
+    may_be_in_test: bool = True  # not past its address's limit for tests
+    counts: bool = True  # after a reload, a click only marks the page view that it leads to
 
 
 class ArticleChange(NamedTuple):

@@ -235,6 +235,11 @@ def is_locked(error: BaseException | None) -> bool:
     return _code(error).startswith(("SQLITE_BUSY", "55P03"))
 
 
+def is_unavailable(error: BaseException | None) -> bool:
+    """Whether the same rows may well be taken later."""
+    return isinstance(error, sa.exc.OperationalError)
+
+
 def is_full(error: BaseException | None) -> bool:
     """Whether the disk took no more. SQLite reports a quota as an I/O error."""
     return _code(error).startswith(("SQLITE_FULL", "SQLITE_IOERR", "53100"))

@@ -67,6 +67,19 @@ def test_a_reader_keeps_their_arm_and_a_page_s_boxes_share_one(site):
     assert site.api.answer()["arm"] is None
 
 
+def test_one_address_with_no_id_adds_little_to_a_test(site):
+    with running(site, test := design("most_read", "newest")):
+        clicking, looking = site.reader(), site.reader()
+        for _ in range(6):
+            clicking.see(box := clicking.open("story-0", counts=False))
+            clicking.click(box)
+        for _ in range(55):
+            looking.see(looking.open("story-0", counts=False))
+        units = site.rows(schema.ab_units, test=test.name)
+    assert (len(units), sum(unit.clicks for unit in units)) == (3 + 50, 3)
+    assert len(site.rows(schema.lists, test=test.name)) == 6 + 55
+
+
 def test_a_box_takes_one_test_at_a_time(site):
     site.project.editorial.write_text("boxes: {second: {}}")
     with running(site, design("most_read", "newest", box="second")) as store:

@@ -50,6 +50,25 @@ def test_a_list_that_is_clicked_was_seen_unless_by_a_robot(site, box):
     assert totals(site, box)[0] == (1, 1)
 
 
+def test_a_click_after_a_reload_is_kept_for_its_page_view_and_is_in_no_rate(site, box):
+    reader = site.reader(consents=True)
+    (drawn,) = reader.boxes("story-0", box, counts=False)
+    for _ in range(2):
+        reader.click(drawn, counts=False)
+    assert totals(site, box) == {}
+    (held,) = site.api.get(f"/v1/readers/{reader.reader_id}").json()["lists"]
+    assert (held["page"], len(held["clicked"])) == ("story-0", 1)
+
+
+def test_an_address_whose_clicks_have_run_out_adds_no_views_and_repeats_use_none(site, box):
+    reader = site.reader()
+    for _ in range(22):
+        reader.see(drawn := reader.boxes("story-0", box, counts=False)[0])
+        reader.click(drawn)
+        reader.click(drawn)
+    assert totals(site, box)[0] == (20, 20)
+
+
 def test_the_site_s_server_reports_the_same(site, box):
     reader = new_name()
     answer = site.api.answer(reader_id=reader, box=box)

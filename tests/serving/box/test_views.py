@@ -2,9 +2,14 @@
 
 import pytest
 from serving.live_site import stories_in
+from serving.new_site import STORIES, new_project
 from serving.newsroom import eventually, new_name
+from serving.polled import polled_service
 
+from citydesk.data.tables import now
 from citydesk.store import schema
+from citydesk.store.errors import StoreError
+from citydesk.store.rows import StoredClick
 
 GOOGLEBOT = "Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)"
 
@@ -67,6 +72,7 @@ def test_what_does_not_count_still_gets_a_list(site, headers, message):
 def test_a_section_page_is_no_click_and_a_new_story_waits(site):
     reader, name = site.reader(), f"harbour-dredging-begins-{new_name()[:6]}"
     assert not stored_by(site, lambda: reader.open("", url=f"{site.web.url}/sport/"))
+    assert not stored_by(site, lambda: reader.open(f"{name}%00-today"))
     (view,) = stored_by(site, lambda: reader.open(name))
     assert view.waiting and view.article_id.endswith(name)
 
@@ -155,3 +161,20 @@ def test_the_champion_stands_in_for_a_ranker_that_does_not_load(site):
     assert len(site.reader().open("story-0")["articles"]) == 4
     assert site.api.answer()["model_version"] == "starter"
     eventually(lambda: "boxes" in site.api.problems())
+
+
+@pytest.mark.slow
+def test_views_wait_out_a_locked_store_but_a_row_that_it_refuses_goes(postgres, tmp_path):
+    project = new_project(tmp_path, "-S", f"serving.store={postgres.new_database()}")
+    with polled_service(project) as polled:
+        service = polled.service
+        service.write_soon([StoredClick("ann", "no\0text", 1, {})])
+        with pytest.raises(StoreError):
+            polled.write()
+        with service.store.transaction() as db:
+            db.execute(schema.state.select().with_for_update())
+            service.write_soon([StoredClick("bo", STORIES[0], now(), {})])
+            with pytest.raises(StoreError):
+                polled.write()
+        polled.write()
+        assert [c.reader_id for page in service.store.clicks(0, 9) for c in page] == ["bo"]

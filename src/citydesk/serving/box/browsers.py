@@ -22,7 +22,7 @@ from citydesk.serving.lists import Lists, click_at, filters_of, new_page_view
 from citydesk.serving.messages import MAX_ID_BYTES, RequestError
 from citydesk.serving.normalise import is_no_story
 from citydesk.serving.service import Service
-from citydesk.store.rows import BOX_READER, Impression, ListClick, StoredClick, Writes
+from citydesk.store.rows import BOX_READER, Impression, ListClick, ShownList, StoredClick, Writes
 
 READING_TIME = MINUTE  # of the story before, which nobody has timed
 STORY_FIELDS = tuple(messages.Story.model_fields)
@@ -60,28 +60,36 @@ class Browsers:
         return drawn
 
     def seen(self, seen: messages.Seen, visitor: Visitor) -> None:
-        shown = self._lists.ids.open(seen.list_id)
-        if shown and visitor.counts and self.limits.allows(limits.BOXES_SEEN, visitor.network):
+        """It counts only where a click in it would, or the click rate would fall."""
+        shown, network = self._lists.ids.open(seen.list_id), visitor.network
+        allows, has_room = self.limits.allows, self.limits.has_room
+        if not (shown and visitor.counts and has_room(limits.BOX_CLICKS, network)):
+            return
+        if allows(limits.BOXES_SEEN, network):
+            in_test = bool(shown.test) and has_room(limits.CLICKS_IN_TESTS, network)
+            in_test = in_test and allows(limits.SEEN_IN_TESTS, network)
             is_empty = seen.empty and shown.version == OWN
-            self._service.write_soon(impressions=[Impression(shown, is_empty=is_empty)])
+            self._service.write_soon(impressions=[Impression(shown, None, is_empty, in_test)])
 
     async def click(self, click: messages.Click, visitor: Visitor) -> None:
         """It is on disk when this returns."""
-        shown, live = self._lists.ids.open(click.list_id), self._service.live
-        if not (shown and visitor.counts):
+        shown, network = self._lists.ids.open(click.list_id), visitor.network
+        if not (shown and visitor.counts and (clicked := self._clicked(shown, click))):
             return
+        allows = partial(self.limits.allows, network=network, list_id=shown.list_id)
+        if allows(limits.BOX_CLICKS):
+            in_test = bool(shown.test) and click.counts and allows(limits.CLICKS_IN_TESTS)
+            clicked = clicked._replace(may_be_in_test=in_test, counts=click.counts)
+            await self._service.write(Writes(impressions=[clicked]))
+
+    def _clicked(self, shown: ShownList, click: messages.Click) -> Impression | None:
+        live = self._service.live
         if shown.version == OWN:
             story, catalogue = self._lists.story(click.url), live.model.catalogue
             is_local = bool(story and catalogue.locality[catalogue.code(story)] == LOCAL)
-            clicked = Impression(
-                shown, ListClick(0, story, is_local, live.present(), shown.reader_id)
-            )
-        elif 1 <= click.place <= len(shown.articles):
-            clicked = click_at(shown, click.place, live.present(), shown.reader_id)
-        else:
-            return
-        if self.limits.allows(limits.BOX_CLICKS, visitor.network):
-            await self._service.write(Writes(impressions=[clicked]))
+            return Impression(shown, ListClick(0, story, is_local, live.present(), shown.reader_id))
+        is_listed = 1 <= click.place <= len(shown.articles)
+        return click_at(shown, click.place, live.present(), shown.reader_id) if is_listed else None
 
     def forget(self, reader: str, visitor: Visitor) -> None:
         is_allowed = self.limits.allows(limits.ERASURES, visitor.network)
@@ -117,7 +125,8 @@ class Browsers:
     def _may_be_a_story(self, url: str) -> bool:
         name, pattern = stored_name(url), self._service.project.params.data.article_pattern
         is_own = "/".join(url.lower().split("/", 3)[:3]) in self.origins
-        return is_own and len(name.encode()) <= MAX_ID_BYTES and not is_no_story(name, pattern)
+        can_be_stored = "\0" not in name and len(name.encode()) <= MAX_ID_BYTES  # once unquoted
+        return is_own and can_be_stored and not is_no_story(name, pattern)
 
 
 def _origins(params: Params) -> set[str]:

@@ -97,6 +97,7 @@ img { aspect-ratio: 3/2; object-fit: cover; border-radius: var(--citydesk-radius
   const draw = (tag, box) => {
     if (!box) return console.warn(`citydesk: editorial.yaml has no box "${nameOf(tag)}".`);
     const { list_id, is_own } = box, heading = tag.getAttribute("heading") ?? box.heading;
+    const clicked = (where) => report("click", { list_id, counts: isNew, ...where });
     const items = box.articles.map(({ title, url, image, category, published_at }, index) => {
       if (!isWeb(url)) return null;
       const time = published_at && make("time", { datetime: published_at }, age(published_at, tag));
@@ -105,7 +106,7 @@ img { aspect-ratio: 3/2; object-fit: cover; border-radius: var(--citydesk-radius
         make("div", {}, make("bdi", { part: "headline" }, title || url),
           make("small", { part: "details" }, category, category && time && " \u00b7 ", time)));
       link.addEventListener("error", (event) => event.target.remove(), true);
-      onClick(link, () => report("click", { list_id, place: index + 1 }));
+      onClick(link, () => clicked({ place: index + 1 }));
       return make("li", { part: "item" }, link);
     }).filter(Boolean);
     if (!(items.length || is_own || box.arm)) return; // in a test, an empty list counts too
@@ -127,7 +128,7 @@ img { aspect-ratio: 3/2; object-fit: cover; border-radius: var(--citydesk-radius
       own.before(tag);
       if (items.length) own.style.setProperty("display", "none", "important");
     } else own = tag;
-    if (is_own) onClick(own, (link) => report("click", { list_id, url: short(link.href) }));
+    if (is_own) onClick(own, (link) => clicked({ url: short(link.href) }));
     if (isNew) onSeen(edge, () =>
       report("seen", { list_id, empty: is_own && !own.querySelector("a[href]") }));
   };

@@ -2,6 +2,7 @@
 
 from collections import deque
 from contextlib import suppress
+from dataclasses import dataclass
 from ipaddress import IPv6Address
 from time import monotonic
 from typing import NamedTuple
@@ -23,6 +24,8 @@ VIEWS_OF_A_STORY = Limit("story", 2, 5)
 UNKNOWN_PAGES = Limit("unknown", 20, 100)  # several of them may turn out to be one story
 BOXES_SEEN = Limit("seen", 300, 1_000)
 BOX_CLICKS = Limit("clicks", 20, 20)
+# With no id each page view is a unit, so one caller could pick an arm and decide its test.
+SEEN_IN_TESTS, CLICKS_IN_TESTS = Limit("test seen", 50, 50), Limit("test clicks", 3, 3)
 NEW_AGENTS = Limit("agents", 60, 200)
 ERASURES = Limit("erasures", 20, 100)
 
@@ -36,27 +39,49 @@ def network_of(address: str) -> str:
     return address
 
 
+@dataclass(slots=True)
+class _Counter:
+    """The hour and the day begin with the first call in them."""
+
+    hour_ends: int = 0
+    hourly: int = 0
+    day_ends: int = 0
+    daily: int = 0
+    lists: tuple[str, ...] = ()
+
+    def has_room(self, limit: Limit) -> bool:
+        second = int(monotonic())
+        if second >= self.hour_ends:
+            self.hour_ends, self.hourly = second + 3600, 0
+        if second >= self.day_ends:
+            self.day_ends, self.daily, self.lists = second + 24 * 3600, 0, ()
+        return self.hourly < limit.hourly and self.daily < limit.daily
+
+
 class AddressLimits:
     """In one worker's memory, under hashes that mean nothing outside it."""
 
     def __init__(self) -> None:
-        self._counters = LRUCache[int, list[int]](MOST_COUNTERS)
+        self._counters = LRUCache[int, _Counter](MOST_COUNTERS)
         self._recent, self._discarded = deque[bool](), 0
 
-    def allows(self, limit: Limit, network: str, subject: str = "") -> bool:
-        """It counts if so. The hour and the day begin with the first that counts in them."""
-        key, second = hash((limit.name, network, subject)), int(monotonic())
+    def allows(self, limit: Limit, network: str, subject: str = "", list_id: str = "") -> bool:
+        """It counts if so, but only once for the same list."""
+        key = hash((limit.name, network, subject))
         if (counter := self._counters.get(key)) is None:
-            counter = self._counters[key] = [0, 0, 0, 0]
-        hour_ends, hourly, day_ends, daily = counter
-        if second >= hour_ends:
-            hour_ends, hourly = second + 3600, 0
-        if second >= day_ends:
-            day_ends, daily = second + 24 * 3600, 0
-        if hourly >= limit.hourly or daily >= limit.daily:
-            return False
-        counter[:] = hour_ends, hourly + 1, day_ends, daily + 1
-        return True
+            counter = self._counters[key] = _Counter()
+        has_room = counter.has_room(limit)
+        if list_id in counter.lists:
+            return True
+        if has_room:
+            counter.hourly += 1
+            counter.daily += 1
+            counter.lists += (list_id,) if list_id else ()
+        return has_room
+
+    def has_room(self, limit: Limit, network: str) -> bool:
+        counter = self._counters.get(hash((limit.name, network, "")))
+        return counter is None or counter.has_room(limit)
 
     def note_view(self, is_discarded: bool) -> None:
         self._recent.append(is_discarded)

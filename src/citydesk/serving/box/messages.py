@@ -34,6 +34,7 @@ class Click(BaseModel):
     list_id: ListId
     place: int = Field(0, ge=0, description="From 1. The site's own box gives `url` instead.")
     url: Address = ""
+    counts: bool = Field(True, description="As the page view's.")
 
 
 class Forget(BaseModel):
