@@ -175,6 +175,3 @@ def one_address_moves_nothing(site, address, process):
     assert sum(not click.history_only for click in clicks) == limits.VIEWS_OF_A_STORY.hourly
     assert len(clicks) <= limits.VIEWS.hourly and 0 < len(lists) <= limits.BOXES_SEEN.hourly
     assert process.memory_info().rss - memory < 50e6
-    print(
-        "GROWTH", process.memory_info().rss - memory, len(clicks), len(lists), process.cpu_times()
-    )

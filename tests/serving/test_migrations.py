@@ -199,6 +199,7 @@ def test_a_kill_during_a_revision_leaves_the_store_untouched(released, tmp_path)
         assert rows(released) == RELEASED_ROWS
 
 
+@pytest.mark.slow
 def test_workers_wait_for_the_one_that_upgrades_for_longer_than_a_write_would(released, tmp_path):
     migrations = with_a_further_revision(tmp_path, "time.sleep(5)")
     workers = [open_in_a_process(released, migrations) for _ in range(3)]

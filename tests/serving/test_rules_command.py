@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from click.testing import CliRunner
 
 from citydesk.cli import main
@@ -24,6 +25,7 @@ def test_rules_that_match_nothing_cost_nothing_and_are_named(
     assert "article nowhere" in output
 
 
+@pytest.mark.slow
 def test_a_list_of_local_articles_only_costs_accuracy(trained_project, tmp_path, monkeypatch):
     figures, _ = table(trained_project, "min_local_share: 1", tmp_path, monkeypatch)
     assert figures["Local share"][0] < figures["Local share"][1] == 1
