@@ -204,7 +204,8 @@ def test_a_backup_restored_into_an_empty_folder_serves_the_same_lists(
     regular, erased = log["reader_id"].unique()[-2:]
 
     def lists(site):
-        return [site.answer(reader_id=one, k=20) for one in (regular, erased, "newcomer", "")]
+        answers = (site.answer(reader_id=one, k=20) for one in (regular, erased, "newcomer", ""))
+        return [(answer["articles"], answer["model_version"]) for answer in answers]
 
     with running(application(project)) as port, Site(project, port) as site:
         first, second, third = site.listed(k=3)
