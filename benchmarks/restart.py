@@ -81,7 +81,7 @@ def stored_articles(articles):
 def stored_clicks(clicks):
     context = clicks.drop(columns=["reader_id", "article_id", "time"]).astype("str").fillna("")
     columns = clicks["reader_id"], clicks["article_id"], microseconds(clicks["time"]).tolist()
-    return list(map(StoredClick, *columns, context.to_dict("records")))
+    return list(map(StoredClick, *columns, context.to_dict("records"), strict=True))
 
 
 def main(root, clicks):

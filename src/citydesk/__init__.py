@@ -42,7 +42,7 @@ def _without_collector() -> Iterator[None]:
 
 
 @_without_collector()
-def load(model: str | Path | None = None, *, ranker: str | None = None) -> "Recommender":
+def load(model: str | Path | None = None, *, ranker: str | None = None) -> Recommender:
     """Load any MLflow model URI, or a bundle's folder. The default is what the project serves.
 
     That is its champion, or the starter until it has one.

@@ -9,7 +9,9 @@ PACKAGE = Path(__file__).parent
 # Every stage imports these, and through them all settings. Those are hashed apart, as values.
 SETTINGS = {PACKAGE / "project/params.py", PACKAGE / "project/settings.py"}
 # ruff allows no relative import. Parsing instead would add a tenth of a second to every start.
-IMPORT = re.compile(r"^ *(?:from|import) (citydesk[\w.]*)(?: import (\([^)]*|.*))?", re.MULTILINE)
+IMPORT = re.compile(
+    r"^ *(?:lazy )?(?:from|import) (citydesk[\w.]*)(?: import (\([^)]*|.*))?", re.MULTILINE
+)
 
 
 def code_files(module: str) -> list[Path]:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -13,7 +12,6 @@ from torch.optim.lr_scheduler import LambdaLR
 from citydesk.data.arrays import Arrays
 from citydesk.errors import CitydeskError
 
-Module = TypeVar("Module", bound=nn.Module)
 WARM_UP = 0.1  # of the steps
 
 
@@ -83,7 +81,7 @@ def weights_of(network: nn.Module) -> Arrays:
     return weights
 
 
-def ready_to_score(build: Callable[[], Module], weights: Arrays) -> Module:
+def ready_to_score[Module: nn.Module](build: Callable[[], Module], weights: Arrays) -> Module:
     with seeded(0):
         network = build()
     network.load_state_dict({k: torch.from_numpy(v) for k, v in weights.items()}, assign=True)

@@ -21,7 +21,7 @@ def story(article_id, url, **columns):
 
 @pytest.fixture
 def paper():
-    articles = pd.concat(map(story, ["1", "2", "3"], [FERRY, ROWERS, CHOIR]))
+    articles = pd.concat(map(story, ["1", "2", "3"], [FERRY, ROWERS, CHOIR], strict=True))
     model = untrained(Trending(60), articles=articles)
     model.intake.clicks_add = "nothing"
     return model

@@ -35,7 +35,7 @@ def set_feed(site, *items):
 def news(serve, web_site):
     """Trained on a feed, which holds the stories a, b and c."""
     urls = [web_site.story(path, **DATED) for path in (FERRY, BRIDGE, MILL)]
-    set_feed(web_site, *map(item, "abc", urls))
+    set_feed(web_site, *map(item, "abc", urls, strict=True))
     news = serve(feed=f"{web_site.url}/feed")
     news.service.live.model.intake.clicks_add = "pages"
     assert news.ask_site() == set()

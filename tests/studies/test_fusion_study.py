@@ -100,7 +100,7 @@ def test_no_model_can_know_when_a_test_click_happened(log):
     one, other = (last_click(own, SMALL, 0).questions for own in (log, later))
     for name in ("reader", "target", "last_time", "depth"):
         assert np.array_equal(getattr(one, name), getattr(other, name))
-    assert all(map(np.array_equal, one.events(), other.events()))
+    assert all(map(np.array_equal, one.events(), other.events(), strict=True))
 
 
 def test_time_split_runs_forwards(log):

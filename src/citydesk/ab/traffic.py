@@ -50,7 +50,7 @@ def _pace_of_log(project: Project) -> float:
         return 0
     try:
         times = microseconds(ParquetFile(project.reader_log).read(["time"]).to_pandas()["time"])
-    except (ArrowException, OSError):  # a damaged log is for a run to report
+    except ArrowException, OSError:  # a damaged log is for a run to report
         return 0
     return _pace(times, int(times[times <= latest_credible()].max(initial=0)))
 

@@ -44,7 +44,7 @@ def remove_erased_copies(project: Project, *, automatic_only: bool = False) -> E
         def holds_erased(log: Path) -> bool:
             try:
                 readers = pd.read_parquet(log, columns=["reader_id"])["reader_id"]
-            except (pyarrow.ArrowException, OSError):
+            except pyarrow.ArrowException, OSError:
                 return log.exists()  # a damaged copy may
             return bool(store.identify(erased, readers.astype("category").cat.categories))
 
@@ -74,7 +74,7 @@ def _rewrite(log: Path, erased: set[str], store: Store) -> None:
     """The champion knows its readers from this copy, so the others stay."""
     try:
         clicks = without_erased(read_clicks(log), erased, store)
-    except (pyarrow.ArrowException, OSError):
+    except pyarrow.ArrowException, OSError:
         log.unlink()
     else:
         with private_draft(log) as draft:

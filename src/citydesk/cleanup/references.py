@@ -48,7 +48,7 @@ def _git(project: Project, *command: str) -> bytes:
     try:
         arguments = ["git", *command, *DIFF, *LOCK_FILES]
         return subprocess.run(arguments, cwd=project.root, capture_output=True, check=True).stdout
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         raise CitydeskError(
             f"git cannot tell what is committed in {project.root}. Try `git log --all` there."
         ) from None

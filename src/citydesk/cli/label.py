@@ -105,7 +105,7 @@ def _changes(options: dict[str, Any]) -> list[str]:
     return [*spelled, *options["assignments"]]
 
 
-def _write(table: "pd.DataFrame", path: Path | None) -> None:
+def _write(table: pd.DataFrame, path: Path | None) -> None:
     from citydesk.data.spreadsheet import write_csv
 
     try:

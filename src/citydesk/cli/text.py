@@ -11,5 +11,5 @@ def printable(text: str) -> str:
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     lines = [header, *rows]
     widths = [max(len(line[column]) for line in lines) for column in range(len(header))]
-    padded = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    padded = ("  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in lines)
     return printable("\n".join(padded))

@@ -65,7 +65,7 @@ def _connect(address: str) -> Any:
 
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise CitydeskError(
             f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, "
             "or set compute.scheduler to null to use this machine."

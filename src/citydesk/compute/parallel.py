@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from functools import partial
 from multiprocessing.connection import Connection, wait
 from time import sleep
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
@@ -20,10 +20,6 @@ from tqdm import tqdm
 from citydesk.compute.cluster import Submit, dask_workers
 from citydesk.compute.settings import ComputeSettings
 from citydesk.errors import CitydeskError
-
-Shared = TypeVar("Shared")
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
 LINE = "{desc}: {percentage:.0f}% after {elapsed}{postfix}"
@@ -34,7 +30,7 @@ _shares_done: MutableSequence[float] = [0.0]
 _number = 0
 
 
-def run_jobs(
+def run_jobs[Shared, Job, Result](
     function: Callable[[Shared, Job], Result],
     shared: Shared,
     jobs: Sequence[Job],
@@ -73,7 +69,9 @@ def progress(share: float) -> None:
     _shares_done[_number] = share
 
 
-def _on_one_thread(function: Callable[[Shared, Job], Result], shared: Shared, job: Job) -> Result:
+def _on_one_thread[Shared, Job, Result](
+    function: Callable[[Shared, Job], Result], shared: Shared, job: Job
+) -> Result:
     """A second thread gains little, and changes the order of floating-point sums."""
     os.environ["OMP_NUM_THREADS"] = "1"  # for the libraries that are yet to be imported
     threadpool_limits(1)

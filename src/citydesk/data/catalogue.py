@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -40,7 +40,7 @@ OBSERVED = {
 }
 COLUMNS = DESCRIBED | OBSERVED
 
-ArticleColumns: TypeAlias = pd.DataFrame | Mapping[str, Sequence[Any]]
+type ArticleColumns = pd.DataFrame | Mapping[str, Sequence[Any]]
 
 
 class Catalogue:
@@ -150,7 +150,7 @@ class Catalogue:
         changes, ids = _typed(articles, given), given["article_id"]
         if by_url and "" not in ids:
             urls, earlier = (given.get(name, [""] * len(ids)) for name in ("url", "addresses"))
-            ids = list(map(self.identify, ids, urls, earlier))
+            ids = list(map(self.identify, ids, urls, earlier, strict=True))
         codes = self.codes(ids)
         for column, known in (("category", self.categories), ("subcategory", self.subcategories)):
             if column in given:
@@ -187,7 +187,7 @@ class Catalogue:
         earlier = dict.fromkeys([*self.text["addresses"][code].splitlines(), url])
         self.text["addresses"][code] = "\n".join([*earlier][-MAX_ADDRESSES:])
 
-    def unobserved(self) -> "Catalogue":
+    def unobserved(self) -> Catalogue:
         """The same articles at the same positions, before any click."""
         blank = copy.copy(self)
         for name in ("ids", "categories", "subcategories"):
@@ -217,7 +217,7 @@ class Catalogue:
     @classmethod
     def from_frame(
         cls, frame: pd.DataFrame, categories: Sequence[str], subcategories: Sequence[str] = ()
-    ) -> "Catalogue":
+    ) -> Catalogue:
         """The reverse of `to_frame`. State is keyed by these codes, so they are kept."""
         catalogue = cls()
         catalogue.categories = Vocabulary(categories)

@@ -38,7 +38,7 @@ class Log:
     @classmethod
     def from_frames(
         cls, clicks: pd.DataFrame, articles: pd.DataFrame | None, context: Sequence[str] = ()
-    ) -> "Log":
+    ) -> Log:
         """Context columns that the clicks lack are left out."""
         columns = [column for column in context if column in clicks]
         return cls.encode(clicks, Catalogue(articles), Vocabulary(), columns)
@@ -46,7 +46,7 @@ class Log:
     @classmethod
     def encode(
         cls, clicks: pd.DataFrame, catalogue: Catalogue, readers: Vocabulary, context: Sequence[str]
-    ) -> "Log":
+    ) -> Log:
         tables.require_columns(clicks, tables.CLICK_COLUMNS, "clicks")
         time = tables.microseconds(clicks["time"])
         reader, reader_ids = tables.factorize_text(clicks["reader_id"])
@@ -66,15 +66,15 @@ class Log:
     def __len__(self) -> int:
         return len(self.time)
 
-    def select(self, rows: Array | slice) -> "Log":
+    def select(self, rows: Array | slice) -> Log:
         columns = self.reader[rows], self.article[rows], self.time[rows], self.context[rows]
         marks = self.history_only[rows], self.from_box[rows]
         return Log(*columns, self.context_columns, self.catalogue, *marks)
 
-    def counted(self) -> "Log":
+    def counted(self) -> Log:
         return self.select(~self.history_only) if self.history_only.any() else self
 
-    def with_context(self, columns: tuple[str, ...]) -> "Log":
+    def with_context(self, columns: tuple[str, ...]) -> Log:
         """The same clicks with just these context columns. One that the log lacks is missing."""
         context = np.full((len(self), len(columns)), -1, np.int32)
         for position, column in enumerate(columns):
@@ -82,7 +82,7 @@ class Log:
                 context[:, position] = self.context[:, self.context_columns.index(column)]
         return replace(self, context=context, context_columns=columns)
 
-    def in_time_order(self) -> "Log":
+    def in_time_order(self) -> Log:
         if (self.time[1:] >= self.time[:-1]).all():
             return self
         return self.select(self.time.argsort(kind="stable"))
@@ -91,7 +91,7 @@ class Log:
         """The clicks from the span's start up to, and without, its end."""
         return slice(*self.time.searchsorted(span).tolist())
 
-    def before(self, time: int) -> "Log":
+    def before(self, time: int) -> Log:
         return self.select(slice(self.time.searchsorted(time)))
 
     def first_reads(self) -> Array:

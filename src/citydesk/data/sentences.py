@@ -23,7 +23,7 @@ def _load(model: str) -> Any:
         raise CitydeskError(
             "A sentence model needs an extra. In citydesk's folder: pip install '.[sentences]'."
         ) from None
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise CitydeskError(
             f"The sentence model {model!r} could not be loaded. "
             "Name a folder, or a model on the Hugging Face Hub."

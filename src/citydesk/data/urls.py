@@ -52,10 +52,10 @@ class Address(NamedTuple):
         query = "&".join(f"{name}={value}" if name else value for name, value in self.query)
         return self.host + path + (query and f"?{query}") + (self.fragment and f"#{self.fragment}")
 
-    def page(self) -> "Address":
+    def page(self) -> Address:
         return Address(self.host, self.path, self.query, False, "")
 
-    def canonical(self) -> "Address":
+    def canonical(self) -> Address:
         """With only the parameters that name an article on any site."""
         query = self.query
         if query and _SCRIPT.search(self.host + self.path):

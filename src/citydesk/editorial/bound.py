@@ -49,7 +49,7 @@ class BoundRules:
         ends = catalogue.appeared(articles) + self._lifetimes[catalogue.category[articles]]
         return np.where(self.blocked[articles], -np.inf, ends)
 
-    def refreshed(self) -> "BoundRules":
+    def refreshed(self) -> BoundRules:
         catalogue, rules = self.catalogue, self._rules
         if catalogue.revision == self._revision:
             return self

@@ -29,7 +29,7 @@ class Editorial:
         self.has_rules = rules != EditorialRules(boxes=rules.boxes)
         self._bound: BoundRules | None = None
 
-    def current(self) -> "Editorial":
+    def current(self) -> Editorial:
         return self
 
     def arrange(

@@ -44,7 +44,7 @@ class Holdout:
     about: About
 
     @classmethod
-    def of(cls, log: Log, windows: Windows, most: int, seed: int, data_hash: str) -> "Holdout":
+    def of(cls, log: Log, windows: Windows, most: int, seed: int, data_hash: str) -> Holdout:
         spans = {window: windows.span(window) for window in ("validation", "test")}
         picked = [
             at_both_moments(log, pick_questions(log, span, most, seed), span[0])

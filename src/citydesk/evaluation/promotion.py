@@ -55,8 +55,8 @@ def compare(
     clicks: pd.DataFrame,
     articles: pd.DataFrame,
     span: tuple[int, int],
-    first: "Recommender",
-    second: "Recommender",
+    first: Recommender,
+    second: Recommender,
     most: int,
     seed: int,
 ) -> Comparison | None:
@@ -77,7 +77,7 @@ def compare(
     return Comparison.of(ranks["first"], ranks["second"], log.reader[rows], pages != AT_CLICK)
 
 
-def is_newer(challenger: "About", champion: "About") -> bool:
+def is_newer(challenger: About, champion: About) -> bool:
     changed = challenger.data_hash != champion.data_hash
     return changed and challenger.fitted_until > champion.fitted_until
 

@@ -21,7 +21,7 @@ class TrainingExamples:
     sample: Callable[[int], Iterable[tuple[Features, Array]]]
 
     @classmethod
-    def of(cls, batches: list[tuple[Features, Array]]) -> "TrainingExamples":
+    def of(cls, batches: list[tuple[Features, Array]]) -> TrainingExamples:
         """These very questions, however many a fusion asks for."""
         questions = sum(len(features) for features, _ in batches)
         return cls(batches[0][0].signals, questions, lambda _: batches)

@@ -35,12 +35,12 @@ class Features:
             return self.scores
         return self.scores[[self.signals.index(signal) for signal in signals]]
 
-    def select(self, questions: Array | slice) -> "Features":
+    def select(self, questions: Array | slice) -> Features:
         rows = self.candidates[questions], self.question[questions], self.context[questions]
         return Features(self.signals, self.nullable, self.scores[:, questions], *rows)
 
     @staticmethod
-    def concatenate(parts: Sequence["Features"]) -> "Features":
+    def concatenate(parts: Sequence[Features]) -> Features:
         rows: dict[str, Any] = {
             name: np.concatenate([getattr(part, name) for part in parts], int(name == "scores"))
             for name in ("scores", "candidates", "question", "context")
@@ -74,14 +74,14 @@ class FeatureExtractor:
     @classmethod
     def of(
         cls, components: Sequence[Component], context: tuple[str, ...] | None
-    ) -> "FeatureExtractor":
+    ) -> FeatureExtractor:
         retriever = next((one for one in components if isinstance(one, Retriever)), None)
         return cls(retriever, [one for one in components if isinstance(one, Expert)], context)
 
-    def fresh(self) -> "FeatureExtractor":
+    def fresh(self) -> FeatureExtractor:
         return self.of([component.fresh() for component in self.components], self.context)
 
-    def only(self, signals: Sequence[str]) -> "FeatureExtractor":
+    def only(self, signals: Sequence[str]) -> FeatureExtractor:
         """The experts behind these signals, with the state that they have."""
         needed = [expert for expert in self.experts if set(expert.signals) & set(signals)]
         return FeatureExtractor(self.retriever, needed, self.context)

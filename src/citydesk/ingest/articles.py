@@ -31,7 +31,7 @@ class ArticleList(NamedTuple):
     summary: ArticleSummary
     archive: Path | None = None  # None unless the source is a feed
 
-    def with_archived(self) -> "ArticleList":
+    def with_archived(self) -> ArticleList:
         """A feed holds only the newest articles, so the project keeps all that it has seen."""
         if not self.archive:
             return self

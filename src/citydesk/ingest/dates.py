@@ -29,7 +29,7 @@ def parse_date(text: str, day_first: Callable[[str], bool]) -> int:
         year += 2000 if year < 70 else 1900
     try:
         return (date(year, month, day) - date(1970, 1, 1)).days * DAY
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return NEVER
 
 

@@ -17,7 +17,7 @@ class DictionaryColumn(NamedTuple):
     names: pa.Array
 
     @staticmethod
-    def encode(values: pa.Array) -> "DictionaryColumn":
+    def encode(values: pa.Array) -> DictionaryColumn:
         if pa.types.is_dictionary(values.type):
             values = values.dictionary_decode()
         encoded = values.dictionary_encode(null_encoding="encode")
@@ -25,7 +25,7 @@ class DictionaryColumn(NamedTuple):
         return DictionaryColumn(_downcast(encoded.indices.to_numpy(), len(names)), names)
 
     @staticmethod
-    def concat(parts: Sequence["DictionaryColumn"]) -> "DictionaryColumn":
+    def concat(parts: Sequence[DictionaryColumn]) -> DictionaryColumn:
         """One after the other, with one code for each distinct name."""
         filled = [part for part in parts if len(part.codes)]
         if not filled:
@@ -38,10 +38,10 @@ class DictionaryColumn(NamedTuple):
         ]
         return DictionaryColumn(np.concatenate(codes), names)
 
-    def take(self, rows: RowSelection) -> "DictionaryColumn":
+    def take(self, rows: RowSelection) -> DictionaryColumn:
         return DictionaryColumn(self.codes[rows], self.names)
 
-    def with_names(self, names: Sequence[str]) -> "DictionaryColumn":
+    def with_names(self, names: Sequence[str]) -> DictionaryColumn:
         """Names that become equal get one code."""
         return DictionaryColumn.concat([DictionaryColumn(self.codes, pa.array(names, pa.string()))])
 

@@ -86,7 +86,7 @@ def archive_path(source: str, root: Path) -> Path:
 def _read_archive(path: Path) -> pd.DataFrame:
     try:
         archive = pd.read_parquet(path)
-    except (ValueError, OSError):
+    except ValueError, OSError:
         archive = pd.DataFrame()
     if archive.attrs.get("version") != ARCHIVE_VERSION:
         raise CitydeskError(

@@ -95,7 +95,7 @@ class LogBatch:
                 cells = (
                     self._text(cells[row : row + 1])[0].as_py() for cells in self._batch.values()
                 )
-                self._summary.drop(reason, dropped.sum(), ", ".join(cells))
+                self._summary.drop(reason, int(dropped.sum()), ", ".join(cells))
                 kept &= ~rows
         if not kept.all():
             self._batch = {name: cells.filter(kept) for name, cells in self._batch.items()}

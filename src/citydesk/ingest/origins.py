@@ -13,7 +13,7 @@ def origin_of(address: str) -> str:
     """As a browser writes it. Empty for anything but a whole web address."""
     try:
         url = httpx.URL(address.strip())
-    except (httpx.InvalidURL, UnicodeError):
+    except httpx.InvalidURL, UnicodeError:
         return ""
     is_web = url.scheme in ("http", "https") and url.raw_host
     return f"{url.scheme}://{url.netloc.decode()}" if is_web else ""

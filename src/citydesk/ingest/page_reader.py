@@ -64,7 +64,7 @@ class PageReader:
                 await self._wait_for_turn()
                 try:
                     content, response = await asyncio.wait_for(_get(client, target), PAGE_SECONDS)
-                except (httpx.HTTPError, httpx.InvalidURL, TimeoutError, UnicodeError):
+                except httpx.HTTPError, httpx.InvalidURL, TimeoutError, UnicodeError:
                     return PageResponse(0)
                 status = response.status_code
                 if status == 429:

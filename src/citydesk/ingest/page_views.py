@@ -39,20 +39,21 @@ class PageViews:
     columns: dict[str, DictionaryColumn]  # reader_id, article_id and the context
     time: NDArray[np.int64]
 
-    def take(self, rows: RowSelection) -> "PageViews":
+    def take(self, rows: RowSelection) -> PageViews:
         return PageViews({name: c.take(rows) for name, c in self.columns.items()}, self.time[rows])
 
-    def with_articles(self, ids: Sequence[str]) -> "PageViews":
+    def with_articles(self, ids: Sequence[str]) -> PageViews:
         """`ids` replace the distinct articles' names, in their order."""
         articles = self.columns["article_id"].with_names(ids)
         return PageViews(self.columns | {"article_id": articles}, self.time)
 
-    def without(self, rows: NDArray[np.bool_], reason: str, summary: ClickSummary) -> "PageViews":
+    def without(self, rows: NDArray[np.bool_], reason: str, summary: ClickSummary) -> PageViews:
         if not rows.any():
             return self
         row = int(rows.argmax())
         ids = [self.columns[name].text(row) for name in ("reader_id", "article_id")]
-        summary.drop(reason, rows.sum(), ", ".join([*ids, timestamp(self.time[row]).isoformat()]))
+        example = ", ".join([*ids, timestamp(self.time[row]).isoformat()])
+        summary.drop(reason, int(rows.sum()), example)
         return self.take(~rows)
 
 

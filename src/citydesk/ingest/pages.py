@@ -61,7 +61,7 @@ class _Shape(NamedTuple):
     folders: int
     has_id: bool
 
-    def is_like(self, known: "_Shape") -> bool:
+    def is_like(self, known: _Shape) -> bool:
         """A subsection more or less makes no other kind of page, nor does a number in a slug."""
         depths = (self.folders, known.folders)
         return (

@@ -69,7 +69,7 @@ class SourceSettings(Settings):
     def _known_zone(cls, zone: str | None) -> str | None:
         try:
             return None if zone is None else ZoneInfo(zone).key
-        except (KeyError, ValueError, OSError):
+        except KeyError, ValueError, OSError:
             raise ValueError(f"{zone!r} is no time zone. Use a name like Europe/Oslo") from None
 
     @field_validator("encoding", "article_encoding")

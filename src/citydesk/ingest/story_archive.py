@@ -50,7 +50,7 @@ class StoryArchive:
     def _read(self) -> pd.DataFrame:
         try:
             archive = pd.read_parquet(self._path)
-        except (ValueError, OSError):
+        except ValueError, OSError:
             archive = pd.DataFrame()
         if archive.attrs.pop("version", None) != VERSION:
             raise CitydeskError(

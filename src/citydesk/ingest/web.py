@@ -36,7 +36,7 @@ def host_of(url: httpx.URL | str) -> str:
     """With its port, and the same with or without www. Empty where there is none."""
     try:
         return httpx.URL(url).netloc.decode().removeprefix("www.")
-    except (httpx.InvalidURL, UnicodeError):
+    except httpx.InvalidURL, UnicodeError:
         return ""
 
 

@@ -135,7 +135,7 @@ class WordPressApi:
             ]
             categories = self._categories() if any(row["category"] for row in rows) else {}
             return pd.DataFrame([r | category_columns(r["category"], categories) for r in rows])
-        except (KeyError, TypeError, AttributeError):
+        except KeyError, TypeError, AttributeError:
             raise _not_wordpress(self._posts_url) from None
 
     def _categories(self) -> dict[int, Category]:

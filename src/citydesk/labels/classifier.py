@@ -45,7 +45,7 @@ class Classifier:
         path.write_bytes(save(compressed({"rarity": self.idf, "weights": self.weights})))
 
     @classmethod
-    def load(cls, path: Path, settings: ClassifierSettings) -> "Classifier":
+    def load(cls, path: Path, settings: ClassifierSettings) -> Classifier:
         arrays = decompressed(load_file(path))
         return cls(settings, idf=arrays["rarity"], weights=arrays["weights"])
 

@@ -111,7 +111,7 @@ class ChatClient:
                 raise RequestFailed(f"no answer in {seconds:g} s (timeout_seconds)") from None
             except openai.APIConnectionError:
                 raise RequestFailed("no connection") from None
-            except (AttributeError, LookupError, TypeError, ValueError):
+            except AttributeError, LookupError, TypeError, ValueError:
                 raise RequestFailed("its reply was no chat completion") from None
 
     def _read(self, completion: Any) -> LLMAnswer:

@@ -36,7 +36,7 @@ class TokenizedArticle(NamedTuple):
     words: list[str]
     punctuation: list[str]  # of the headline: a quote or a question is a kind of story
 
-    def masked(self, terms: TermMatcher) -> "TokenizedArticle":
+    def masked(self, terms: TermMatcher) -> TokenizedArticle:
         return TokenizedArticle(terms.mask(self.words), self.punctuation)
 
 

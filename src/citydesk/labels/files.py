@@ -29,7 +29,7 @@ class LabelFiles:
         corrections: Iterable[Path] = (),
         keywords: Iterable[Path] = (),
         prompt: Path | None = None,
-    ) -> "LabelFiles":
+    ) -> LabelFiles:
         """The files of the project at `root`, and then the given ones. A later row wins."""
 
         def kept(pattern: str) -> list[Path]:

@@ -97,10 +97,10 @@ class Labeller:
         (folder / "chain.json").write_text(json.dumps(manifest))
 
     @classmethod
-    def load(cls, folder: Path) -> "Labeller":
+    def load(cls, folder: Path) -> Labeller:
         try:
             manifest = json.loads((folder / "chain.json").read_text())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise CitydeskError(f"{folder} holds no label chain. Use `citydesk run`.") from None
         if manifest.get("format") != FORMAT:
             raise CitydeskError(

@@ -24,7 +24,7 @@ class Agreement:
     counts: NDArray[np.int64]  # rows: the editors' local, nonlocal. Columns: the same, and none
 
     @classmethod
-    def between(cls, editors: Labels, answers: Labels) -> "Agreement":
+    def between(cls, editors: Labels, answers: Labels) -> Agreement:
         rows = [answers[editors == label] for label in LABELS]
         return cls(np.array([[(row == said).sum() for said in (*LABELS, "")] for row in rows]))
 

@@ -35,5 +35,5 @@ def run_in_fork_server() -> None:
 def _exit_status(server: socket.socket) -> int:
     try:
         return server.recv(1)[0]
-    except (ConnectionError, IndexError):
+    except ConnectionError, IndexError:
         return KILLED

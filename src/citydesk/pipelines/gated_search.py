@@ -34,7 +34,7 @@ def search_gated(
     extractor: FeatureExtractor,
     more: int = 0,
     timeout: float | None = None,
-) -> "Search[GatedSettings]":
+) -> Search[GatedSettings]:
     from citydesk.evaluation.gated_objective import gated_objective, gated_task
     from citydesk.tuning.search import search
 

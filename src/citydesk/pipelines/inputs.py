@@ -19,7 +19,7 @@ class Inputs:
     params: Params
 
     @classmethod
-    def read(cls, project: Project, params: Params) -> "Inputs":
+    def read(cls, project: Project, params: Params) -> Inputs:
         log = Log.from_frames(
             read_clicks(project.clicks), pd.read_parquet(project.articles), params.experts.context
         )

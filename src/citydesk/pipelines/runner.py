@@ -107,7 +107,7 @@ def _clear_debris(project: Project, repo: Any) -> None:
     for lock in (project.root / "dvc.lock", project.studies.with_suffix(".lock")):
         try:
             Lockfile(repo, str(lock)).load()
-        except (YAMLSyntaxError, YAMLValidationError):
+        except YAMLSyntaxError, YAMLValidationError:
             lock.unlink()  # the run cache brings back every finished stage
 
 

@@ -58,7 +58,7 @@ def with_changes(params: Params, saved: dict[str, Any]) -> SASRecSettings:
 
 def search_segment(
     project: Project, params: Params, name: str, more: int = 0, timeout: float | None = None
-) -> "Search[SASRecSettings]":
+) -> Search[SASRecSettings]:
     """The stage and `citydesk tune` share a study as long as the data and the code are the same."""
     from citydesk.data.segments import plan_segments
     from citydesk.evaluation.objective import objective, tuning_task
@@ -88,7 +88,7 @@ def search_segment(
     )
 
 
-def record_with_plots(project: Project, result: "Search[Any]", folder: Path) -> Record:
+def record_with_plots(project: Project, result: Search[Any], folder: Path) -> Record:
     from citydesk.tuning.plots import draw_search
 
     record = result.record("live")
@@ -97,7 +97,7 @@ def record_with_plots(project: Project, result: "Search[Any]", folder: Path) -> 
     return record
 
 
-def describe(result: "Search[Any]") -> str:
+def describe(result: Search[Any]) -> str:
     shown = {key: f"{v:.3g}" if isinstance(v, float) else v for key, v in result.found.items()}
     found = ", ".join(f"{key} {value}" for key, value in shown.items())
     return (

@@ -21,7 +21,7 @@ class _At:
     path: str
     base: str = "root"
 
-    def __get__(self, project: "Project", owner: type) -> Path:
+    def __get__(self, project: Project, owner: type) -> Path:
         return getattr(project, self.base) / self.path
 
 

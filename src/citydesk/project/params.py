@@ -84,7 +84,7 @@ def override(params: Params, assignments: Iterable[str]) -> Params:
             raise CitydeskError(f"-S {assignment} names no setting. Write it like -S seed=1.")
         try:
             section[name] = yaml.load(text, _Loader)
-        except (yaml.YAMLError, ValueError):
+        except yaml.YAMLError, ValueError:
             section[name] = text  # such as a glob that starts with *
     return check_params(written, "-S")
 

@@ -150,7 +150,7 @@ class Intake:
             self.add_articles(articles_at(pages, self._catalogue.categories.names, first_read))
 
     @cached_property
-    def _shape(self) -> "SiteShape":
+    def _shape(self) -> SiteShape:
         from citydesk.ingest.pages import SiteShape
 
         return SiteShape(list(filter(None, self._catalogue.text["url"])), None)

@@ -39,7 +39,7 @@ class Ranker:
         """One signal alone is a plain baseline."""
         return self.about.moves_repeats and not isinstance(self.fusion, SingleSignal)
 
-    def fresh(self) -> "Ranker":
+    def fresh(self) -> Ranker:
         """The same weights, before any click."""
         return replace(self, extractor=self.extractor.fresh())
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -34,7 +33,7 @@ from citydesk.stream.events import EventBatch
 from citydesk.stream.reading import ReadingBatch, on_screen
 from citydesk.stream.stream import MOST_QUESTIONS, Stream
 
-Moment: TypeAlias = pd.Timestamp | datetime | str | None
+type Moment = pd.Timestamp | datetime | str | None
 TEXT = pd.StringDtype("pyarrow", np.nan)
 ANSWER_COLUMNS = pd.Index(["article_id", "score"])
 
@@ -99,7 +98,7 @@ class Recommender:
     def reader_ids(self) -> list[str]:
         return [name for name in self.stream.readers.names if name]
 
-    def fresh(self) -> "Recommender":
+    def fresh(self) -> Recommender:
         """The same weights and articles, before any click."""
         names = dict.fromkeys([self.default, *self.state.rankers])
         stream = Stream(self.catalogue.unobserved(), self.stream.context)
@@ -228,7 +227,7 @@ class Recommender:
         ]
         candidates = usual = ranker.extractor.retrieve(batch)
         if ranker.fusion.ignores_further_candidates:
-            further = list(map(Listing.further_candidates, listings, usual))
+            further = list(map(Listing.further_candidates, listings, usual, strict=True))
             candidates = _extended(usual, further)
         scores = ranker.fusion.score(ranker.extractor.score(batch, candidates))
         rows = zip(listings, candidates, scores, strict=True)

@@ -71,7 +71,7 @@ def _checked_manifest(folder: Path) -> dict[str, Any]:
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         is_newer = manifest["format"] > FORMAT
-    except (OSError, ValueError, LookupError, TypeError):
+    except OSError, ValueError, LookupError, TypeError:
         raise damaged(MANIFEST) from None
     if is_newer:
         raise CitydeskError(

@@ -187,7 +187,7 @@ class PeriodicTasks:
         labelled = self._labeller[1].label(article_table(articles).drop(columns="label"))
         return dict(zip(labelled["article_id"], labelled["locality"], strict=True))
 
-    def _new_labeller(self, chain: Path) -> "Labeller":
+    def _new_labeller(self, chain: Path) -> Labeller:
         from citydesk.labels.chain import label_by_rules
         from citydesk.labels.files import LabelFiles
         from citydesk.labels.labeller import Labeller

@@ -82,7 +82,7 @@ class ChampionLoader:
         is_old = live.age() > LONGEST_LIFE
         return jumped or is_old or live.is_ahead() or inputs.log_written != loaded.log_written
 
-    def _ready(self, live: LiveModel, key: str, inputs: "_Inputs") -> LiveModel:
+    def _ready(self, live: LiveModel, key: str, inputs: _Inputs) -> LiveModel:
         model = live.model
         live.catch_up()
         model.catalogue.code("/")  # builds the index of addresses
@@ -91,12 +91,12 @@ class ChampionLoader:
         live.key, self._loaded = key, inputs
         return live
 
-    def _key(self, model: Recommender, corrections: dict[str, str], inputs: "_Inputs") -> str:
+    def _key(self, model: Recommender, corrections: dict[str, str], inputs: _Inputs) -> str:
         own = [self._project.own_experts] if self._project.own_experts.exists() else []
         given = self._store.identity, model.checksum, corrections, inputs.log_written
         return digest(repr(given), self._code, *own)
 
-    def _inputs(self) -> "_Inputs":
+    def _inputs(self) -> _Inputs:
         files = self._project.reader_log, self._project.reader_summary, *source_files(self._project)
         written = tuple(file.stat().st_mtime_ns for file in files if file.exists())
         return _Inputs(written, now() - time.monotonic_ns() // 1000)

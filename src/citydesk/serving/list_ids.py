@@ -39,7 +39,7 @@ class ListIds:
         try:
             whole = base64.urlsafe_b64decode(f"{list_id}==")
             content = self._cipher.decrypt(whole[:NONCE_BYTES], whole[NONCE_BYTES:], None)
-        except (InvalidTag, ValueError):
+        except InvalidTag, ValueError:
             return None
         fields = from_json(zlib.decompress(content, WINDOW_BITS))
         shown = ShownList(whole[:NONCE_BYTES].hex(), *fields)

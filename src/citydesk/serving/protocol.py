@@ -48,7 +48,7 @@ class BoundedProtocol(HttpToolsProtocol):
         self._timer.cancel()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         """The parser gathers a header in silence, so it is fed no more than the limit at a time."""
         while data and not self.transport.is_closing():
             room = MAX_HEAD_BYTES - self._head_bytes

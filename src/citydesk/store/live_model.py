@@ -37,7 +37,7 @@ class Progress(NamedTuple):
     export_end: int  # the time of the last click that the log has from an export
 
     @classmethod
-    def start(cls, model: Recommender, store: Store) -> "Progress":
+    def start(cls, model: Recommender, store: Store) -> Progress:
         identity, _, rest = model.store_version.partition(":")
         is_in_log = identity == store.identity and rest.endswith(":all")
         logged = int(rest.partition(":")[0]) if is_in_log else 0

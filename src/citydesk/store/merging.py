@@ -70,7 +70,7 @@ def with_stored_clicks(
             return name if is_new else index.find(name)
 
         # A later click came from a wrong clock.
-        latest = max(now(), microseconds(kept["time"].tail(1)).max(initial=0)) + CLOCK_SKEW
+        latest = int(microseconds(kept["time"].tail(1)).max(initial=now())) + CLOCK_SKEW
         export_end = int(microseconds(clicks["time"]).max(initial=-NEVER))
         pages, unknown = [], 0
         for stored in store.clicks(0, int(upto)):

@@ -91,7 +91,7 @@ class ProjectStore(Store):
             return
         try:
             status = self._file.stat()
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             raise LostStoreError(f"{self._file} is missing") from None
         if status.st_size < SQLITE_HEADER:
             raise LostStoreError(f"{self._file} has been emptied")

@@ -78,7 +78,7 @@ def reads_in(log: Path, reader_id: str) -> list[dict[str, Any]]:
             table = pq.read_table(file, filters=theirs, use_threads=False)
     except FileNotFoundError:
         return []
-    except (pa.ArrowException, OSError):
+    except pa.ArrowException, OSError:
         raise StoreError(f"{log} is damaged. Delete it, and use `citydesk run`.") from None
     marks = [name for name in MARKS if name in table.column_names]
     return [

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
@@ -16,7 +16,6 @@ from citydesk.errors import CitydeskError
 VERSION = 3
 ARTICLE_TEXT = (*TEXT_COLUMNS, "tags", "image", "status", "source")
 
-Value = TypeVar("Value")
 WAITING = sa.text("waiting IS NOT NULL")
 HAS_READER = sa.text("reader_id IS NOT NULL")
 
@@ -256,7 +255,7 @@ def _code(error: BaseException | None) -> str:
     return getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None) or ""
 
 
-def in_chunks(values: Sequence[Value]) -> Iterator[Sequence[Value]]:
+def in_chunks[Value](values: Sequence[Value]) -> Iterator[Sequence[Value]]:
     """SQLite before 3.32 takes 999 parameters in a statement."""
     return (values[start : start + 900] for start in range(0, len(values), 900))
 
@@ -295,7 +294,7 @@ def url_of(location: str | Path) -> sa.URL:
     remedy = "Write it like postgresql://USER@HOST:PORT/DATABASE, or leave it out for SQLite."
     try:
         url = sa.make_url(location)
-    except (sa.exc.ArgumentError, ValueError):
+    except sa.exc.ArgumentError, ValueError:
         raise CitydeskError(f"The store's address is not a URL. {remedy}") from None
     if url.get_backend_name() in ("postgresql", "postgres"):
         return url.set(drivername="postgresql+psycopg")

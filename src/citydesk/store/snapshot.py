@@ -39,7 +39,7 @@ class Snapshot:
     arrays: Arrays
 
     @classmethod
-    def of(cls, live: LiveModel, key: str) -> "Snapshot":
+    def of(cls, live: LiveModel, key: str) -> Snapshot:
         model, stream, catalogue = live.model, live.model.stream, live.model.catalogue
         details = {
             "as_of": stream.as_of,
@@ -94,7 +94,7 @@ class Snapshot:
             draft.unlink(missing_ok=True)
 
     @classmethod
-    def read(cls, path: Path, key: str) -> "Snapshot | None":
+    def read(cls, path: Path, key: str) -> Snapshot | None:
         if not (progress := progress_of(path, key)):
             return None
         try:

@@ -15,7 +15,7 @@ from citydesk.errors import CitydeskError
 class Component:
     """A dataclass whose fields go to JSON. `__post_init__` gives it its empty state."""
 
-    kinds: ClassVar[dict[str, type["Component"]]] = {}
+    kinds: ClassVar[dict[str, type[Component]]] = {}
     state_arrays: ClassVar[tuple[str, ...]] = ()  # the attributes that a bundle keeps
     weights: Arrays = field(default_factory=dict, kw_only=True, repr=False)
 

@@ -78,7 +78,7 @@ class EventBatch:
         """The events that are questions."""
         return np.nonzero(self.events.question >= 0)[0]
 
-    def with_context(self, columns: tuple[str, ...]) -> "EventBatch":
+    def with_context(self, columns: tuple[str, ...]) -> EventBatch:
         """As a stream that records only these of its context columns would have given it."""
         if columns == self.context or self.restoring:
             return self
@@ -89,7 +89,7 @@ class EventBatch:
             events = events._replace(past_referrer=past, referrer=own)
         return replace(self, events=events, context=columns)
 
-    def with_histories(self, histories: Sequence[Array]) -> "EventBatch":
+    def with_histories(self, histories: Sequence[Array]) -> EventBatch:
         """The same questions, from readers who have just read these articles too, oldest first.
 
         The last one is the latest read even if the reader has read it before.

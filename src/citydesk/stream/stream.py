@@ -50,7 +50,7 @@ class Stream:
         """A stream of the log's articles and context columns that has seen no click."""
         return cls(log.catalogue.unobserved(), log.context_columns)
 
-    def without_readers(self) -> "Stream":
+    def without_readers(self) -> Stream:
         return Stream(self.catalogue, self.context, self.newest, self.days)
 
     def play(

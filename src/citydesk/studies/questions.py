@@ -23,7 +23,7 @@ class Questions:
     depth: Array  # the most reads that each may know
 
     @classmethod
-    def at(cls, log: Log, rows: Array) -> "Questions":
+    def at(cls, log: Log, rows: Array) -> Questions:
         """One for each of these first reads, knowing only its reader's strictly earlier ones."""
         asked, depth = log.select(rows), np.full(len(rows), DEPTH)
         histories = _histories(log.select(np.isin(log.reader, asked.reader)))
@@ -32,11 +32,11 @@ class Questions:
     def __len__(self) -> int:
         return len(self.target)
 
-    def select(self, rows: Array | slice) -> "Questions":
+    def select(self, rows: Array | slice) -> Questions:
         columns = self.reader, self.target, self.last_time, self.depth
         return Questions(self.histories, *(column[rows] for column in columns))
 
-    def within(self, articles: Array) -> "Questions":
+    def within(self, articles: Array) -> Questions:
         """The same questions, to a model that sees only the articles of this mask."""
         log, depth = self.histories.log(), self.read() @ articles.astype(np.int64)
         histories = _histories(log.select(articles[log.article]))
@@ -59,7 +59,7 @@ class Questions:
         cells = rows[kept], events.past_article[kept]
         return csr_array((np.ones(len(cells[0]), bool), cells), (len(self), size))
 
-    def _at_last_click(self) -> "Questions":
+    def _at_last_click(self) -> Questions:
         last, last_time = self.events(depth=1), np.zeros_like(self.last_time)
         last_time[last.reads > 0] = last.past_time
         return replace(self, last_time=last_time)

@@ -20,7 +20,7 @@ class TopK(NamedTuple):
     scores: Array
 
     @classmethod
-    def empty(cls, questions: int, k: int = K) -> "TopK":
+    def empty(cls, questions: int, k: int = K) -> TopK:
         shape = (questions, k)
         return cls(np.full(shape, -1, np.int32), np.full(shape, np.nan, np.float32))
 

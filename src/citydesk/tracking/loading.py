@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 import pyarrow
@@ -30,7 +30,6 @@ from citydesk.tracking.packaging import bundle_in, download
 from citydesk.tracking.registry import Registry
 from citydesk.tracking.store import TrackingStore
 
-Loaded = TypeVar("Loaded")
 REGISTERED = re.compile(
     r"models:/(?P<name>[\w.-]+)(?:@(?P<alias>[\w-]+)|/(?P<number>\d+|latest))/?"
 )
@@ -92,7 +91,7 @@ def keep_readers(project: Project) -> None:
     write_atomically(project.reader_summary, project.ingest_summary.read_bytes())
 
 
-def _with_own_experts(load: Callable[[Path], Loaded], folder: Path) -> Loaded:
+def _with_own_experts[Loaded](load: Callable[[Path], Loaded], folder: Path) -> Loaded:
     """A bundle that holds none of the project's own experts survives a broken own_experts.py."""
     try:
         # Only from around the current folder: a bundle from elsewhere must never bring code.
@@ -111,7 +110,7 @@ def kept_log(project: Project) -> tuple[dict[str, Any], pd.DataFrame, pd.DataFra
     try:
         clicks = read_clicks(project.reader_log)
         articles = ParquetFile(project.reader_articles).read().to_pandas()
-    except (pyarrow.ArrowException, OSError):
+    except pyarrow.ArrowException, OSError:
         raise CitydeskError(
             f"The copy of the log in {project.state} is damaged. "
             f"Delete {project.reader_log.name} there, and use `citydesk run`."

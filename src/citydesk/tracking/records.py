@@ -29,7 +29,7 @@ class Record:
     curves: dict[str, list[float]] = field(default_factory=dict)
     tags: dict[str, str] = field(default_factory=dict)
     artifacts: list[str] = field(default_factory=list)  # paths from the project's root
-    children: list["Record"] = field(default_factory=list)
+    children: list[Record] = field(default_factory=list)
 
 
 def write_records(project: Project, stage: str, records: Iterable[Record]) -> None:

@@ -85,7 +85,7 @@ def load_starter(project: Project) -> Recommender:
     return with_log(empty_starter(project), summary, clicks, _labelled(project, articles))
 
 
-def keep_first_ingest(project: Project, ingested: "IngestResult") -> None:
+def keep_first_ingest(project: Project, ingested: IngestResult) -> None:
     """A whole site can take minutes to read, so the starter begins from what `init` has read."""
     data = project.params.data
     summary = {"init": [data.clicks, data.articles], "clicks_add": ingested.summary.clicks_add}

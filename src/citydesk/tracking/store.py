@@ -64,7 +64,7 @@ class TrackingStore:
         return bool(self.database and not (self.database.exists() and self.database.stat().st_size))
 
     @cached_property
-    def client(self) -> "MlflowClient":
+    def client(self) -> MlflowClient:
         quieten()
         from mlflow import MlflowClient
 
@@ -73,7 +73,7 @@ class TrackingStore:
         return MlflowClient(self.uri, self.uri)
 
     @contextmanager
-    def connect(self) -> Iterator["MlflowClient"]:
+    def connect(self) -> Iterator[MlflowClient]:
         with self.one_line_errors():
             yield self.client
 

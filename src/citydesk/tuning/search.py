@@ -8,7 +8,7 @@ from functools import partial
 from itertools import accumulate, chain
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import optuna
 from optuna.storages import JournalStorage
@@ -23,7 +23,6 @@ from citydesk.settings import Settings
 from citydesk.tracking.records import Record
 from citydesk.tuning.space import Point, Space
 
-Config = TypeVar("Config", bound=Settings)
 # objective(shared, settings, report) -> a value to maximise, at its best step.
 # report(step, value) raises to prune.
 Objective = Callable[[Any, Any, Callable[[int, float], None]], float]
@@ -36,7 +35,7 @@ optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
 @dataclass(frozen=True)
-class Search(Generic[Config]):
+class Search[Config: Settings]:
     name: str
     key: str
     best: Config
@@ -63,7 +62,7 @@ class Search(Generic[Config]):
         )
 
 
-def search(
+def search[Config: Settings](
     objective: Objective,
     shared: Any,
     default: Config,

@@ -28,7 +28,7 @@ class DailySums(NamedTuple):
 class Result:
     test: ABTest
     totals: Mapping[tuple[str, str], Sums]  # by arm and metric
-    by_day: Mapping[date, "Result"]  # in order; each as it stood at the end of that day
+    by_day: Mapping[date, Result]  # in order; each as it stood at the end of that day
     is_made_up: bool = False
 
     @classmethod

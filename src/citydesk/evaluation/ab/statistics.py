@@ -21,7 +21,7 @@ class Sums(NamedTuple):
     zz: int = 0
     yz: int = 0
 
-    def plus(self, other: "Sums") -> "Sums":
+    def plus(self, other: Sums) -> Sums:
         return Sums(*(one + more for one, more in zip(self, other, strict=True)))
 
     @property

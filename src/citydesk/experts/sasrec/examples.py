@@ -44,7 +44,7 @@ class NextClicks:
     def __len__(self) -> int:
         return len(self.click)
 
-    def newest(self, count: int) -> "NextClicks":
+    def newest(self, count: int) -> NextClicks:
         """Only this many of each reader's examples, their last."""
         reader, old = self.log.reader[self.click], np.zeros(len(self), bool)
         old[:-count] = reader[:-count] == reader[count:]

@@ -79,7 +79,7 @@ class SASRec(Expert):
         names += ["category"] * (len(names) < len(self.heads))
         return tuple(f"{self.name}:{name}" for name in (self.segment.name, *names))
 
-    def with_lift(self, weight: float) -> "SASRec":
+    def with_lift(self, weight: float) -> SASRec:
         """The network's scores times this, beside the same live popularity."""
         last_layer = {name: self.weights[name] * weight for name in ("norm.weight", "norm.bias")}
         return replace(self, weights=self.weights | last_layer)

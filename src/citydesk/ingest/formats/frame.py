@@ -18,7 +18,7 @@ def as_frame(table: Any, name: str) -> pd.DataFrame:
     if not isinstance(table, pd.DataFrame):
         try:
             table = table.to_pandas() if hasattr(table, "to_pandas") else pd.DataFrame(table)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             kind = type(table).__name__
             raise CitydeskError(f"The {name} are no table ({kind}). Give a data frame.") from None
     levels = [level for level in table.index.names if level is not None and level not in table]
@@ -44,7 +44,7 @@ class FrameTable(SourceTable):
 def _array(column: pd.Series) -> pa.Array:
     try:
         values = pa.array(column, from_pandas=True)
-    except (pa.ArrowException, TypeError, OverflowError):  # such as 7 and "a7" in one column
+    except pa.ArrowException, TypeError, OverflowError:  # such as 7 and "a7" in one column
         return pa.array(map(cell_text, column.tolist()), pa.string())
     values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
     return plain_array(

@@ -56,7 +56,7 @@ class JsonTable(TextTable):
                 break
         self.progress = 0.0
 
-    def add_columns_of(self, other: "JsonTable") -> None:
+    def add_columns_of(self, other: JsonTable) -> None:
         """If this file has mostly the same fields, those that it lacks are null in it."""
         if 2 * len(self._shapes.keys() & other._shapes.keys()) >= len(self._shapes) > 0:
             self._shapes = other._shapes | self._shapes

@@ -19,7 +19,7 @@ class LabelSet(NamedTuple):
     segments: tuple[Segment, ...]  # without the global one
 
     @classmethod
-    def of(cls, train: Log, settings: SegmentSettings) -> "LabelSet":
+    def of(cls, train: Log, settings: SegmentSettings) -> LabelSet:
         catalogue, kept = train.catalogue.unobserved(), plan_segments(train, settings).kept
         np.minimum.at(catalogue.first_click, train.article, train.time)
         return cls(replace(train, catalogue=catalogue), tuple(kept)[1:])

@@ -53,7 +53,7 @@ class NearbyShares:
     top: TopK
 
     @classmethod
-    def build(cls, train: Log, questions: Questions, window: CountWindow) -> "NearbyShares":
+    def build(cls, train: Log, questions: Questions, window: CountWindow) -> NearbyShares:
         time, article = _counted(train, window.counted)
         length = (window.before + window.after) * MINUTE // STEPS
         moments = np.minimum(questions.last_time, train.time[-1])

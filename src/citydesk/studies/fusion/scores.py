@@ -35,7 +35,7 @@ class DenseScores:
     @torch.inference_mode()
     def build(
         cls, known: Array, articles: Tensor, readers: Tensor, read: csr_array, listed: int
-    ) -> "DenseScores":
+    ) -> DenseScores:
         """The first `listed` questions get a list, of articles that are not in `read`."""
         position = np.full(read.shape[1] + 1, -1, np.int32)
         position[known] = np.arange(len(known))
@@ -67,7 +67,7 @@ class SparseScores:
     top: TopK
 
     @classmethod
-    def build(cls, best: TopK, listed: int, size: int) -> "SparseScores":
+    def build(cls, best: TopK, listed: int, size: int) -> SparseScores:
         cells = np.nonzero(best.articles >= 0)
         shape = (len(best.articles), size)
         table = csr_array((best.scores[cells], (cells[0], best.articles[cells])), shape)
