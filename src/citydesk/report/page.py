@@ -1,14 +1,11 @@
 """The report: one HTML file that needs nothing else."""
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from citydesk.data.tables import timestamp
-from citydesk.evaluation.ab import words as ab_words
 from citydesk.files import write_atomically
 from citydesk.project.folder import Project
 from citydesk.project.params import Params
-from citydesk.report import background, results, words
+from citydesk.report import background, results
 from citydesk.report.data import ReportData
+from citydesk.report.templating import environment
 from citydesk.tracking.registry import Registry
 from citydesk.tracking.runs import attach
 
@@ -21,16 +18,5 @@ def write_report(project: Project, params: Params) -> None:
 
 
 def render(data: ReportData, template: str = "report.html") -> str:
-    templates = Environment(
-        loader=PackageLoader("citydesk.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {"percent": words.percent, "count": "{:,.0f}".format, "day": words.day}
-    templates.filters["moment"] = timestamp
-    page = templates.get_template(template)
-    return page.render(
-        data=data, results=results, background=background, words=words, ab_words=ab_words
-    )
+    page = environment().get_template(template)
+    return page.render(data=data, results=results, background=background)
