@@ -19,7 +19,7 @@ from serving.newsroom import Site, eventually, new_name, registry_of, running, s
 import citydesk
 from citydesk.cli import main
 from citydesk.data.tables import HOUR, microseconds, timestamp
-from citydesk.serving.middleware import find_token
+from citydesk.serving.credentials import find_token
 from citydesk.serving.server import application
 
 FEED = """<?xml version="1.0"?><rss version="2.0"><channel><title>Paper</title>{}</channel></rss>"""

@@ -24,7 +24,7 @@ from citydesk.store.store import Store
 from citydesk.tracking.store import TrackingStore
 
 PIPELINE = "dvc.yaml"
-BRIEF_LOCKS = ("removals", "backup", "token")
+BRIEF_LOCKS = ("removals", "backup", "token", "password")
 
 
 def restore(

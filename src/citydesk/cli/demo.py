@@ -15,10 +15,15 @@ from citydesk.serving.port import listen
 
 HOST = "127.0.0.1"
 # They name a real site's store and registry, which made-up readers must stay out of.
-REAL_SITE = "CITYDESK_STORE", "CITYDESK_TOKEN", "MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI"
+REAL_SITE = (
+    *("CITYDESK_STORE", "CITYDESK_TOKEN", "CITYDESK_PASSWORD"),
+    *("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI"),
+)
 READY = """
 A made-up newspaper, with the box on its pages:  {address}/
 An A/B test on its simulated readers:            {address}/test
+The editors' desk:                               {address}/desk
+Its password:                                    {password}
 
 Its project is {fate}. In another terminal, try:
   {commands}
@@ -51,10 +56,11 @@ def command(folder: Path | None, port: int) -> None:
         root = _empty_folder(folder, stack)
         commands = [f"cd {shlex.quote(str(root))}", *(f"unset {name}" for name in unset)]
 
-        def announce() -> None:
+        def announce(password: str) -> None:
             is_serving.set()
             fate = "kept" if folder else "temporary"
-            click.echo(READY.format(address=address, fate=fate, commands="\n  ".join(commands)))
+            lines = "\n  ".join(commands)
+            click.echo(READY.format(address=address, password=password, fate=fate, commands=lines))
 
         click.echo("Starting. The first time, compiling takes up to a minute.")
         from citydesk.demo.server import serve

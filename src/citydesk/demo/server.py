@@ -15,16 +15,17 @@ from citydesk.demo.newspaper import Newspaper
 from citydesk.demo.project import BOXES, make_project
 from citydesk.demo.readers import Audience
 from citydesk.demo.site import Site
-from citydesk.serving.server import UVICORN_OPTIONS, worker
+from citydesk.serving.server import DESK_PATHS, UVICORN_OPTIONS, worker
 
 SERVICE_PATHS = (
     *("/box/{call:path}", "/v1/{call:path}", "/healthz", "/metrics"),
     *("/docs", "/openapi.json", "/static-offline-docs/{file:path}"),
+    *DESK_PATHS,
 )
 
 
 def serve(
-    folder: Path, listener: socket.socket, address: str, on_ready: Callable[[], None]
+    folder: Path, listener: socket.socket, address: str, on_ready: Callable[[str], None]
 ) -> None:
     paper = Newspaper(address)
     project = make_project(folder, paper)
@@ -35,7 +36,7 @@ def serve(
         async with service.router.lifespan_context(service) as state:
             assert state
             reading = asyncio.create_task(Audience(paper, BOXES).run(state["browsers"]))
-            on_ready()
+            on_ready(project.password.read_text().strip())
             yield state
             reading.cancel()
             with suppress(asyncio.CancelledError):

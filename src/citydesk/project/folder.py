@@ -74,6 +74,7 @@ class Project:
     editorial_copy = _At(".citydesk/editorial.yaml", "workspace")
     run_log = _At(".citydesk/retraining.log", "workspace")
     token = _At(".citydesk/token", "workspace")
+    password = _At(".citydesk/password", "workspace")  # the editors'
     removals = _At(".citydesk/removals", "workspace")
     tracking_identity = _At(".citydesk/store", "workspace")
     id_file = _At(".citydesk/project-id", "workspace")

@@ -23,6 +23,7 @@ FRONT_PAGE = """<!doctype html>
 <title>citydesk</title>
 <main><h1>citydesk</h1>
 <p>This service recommends a news site's stories to its readers.</p>
+<p>Editors have a page at <a href="/desk">/desk</a>.</p>
 <p><a href="/docs">/docs</a> lists its calls, and <a href="/healthz">/healthz</a> its problems.</p>
 </main></html>
 """

@@ -1,39 +1,22 @@
 """What every request passes through first: its timing, and the token check."""
 
 import hmac
-import os
 import re
-import secrets
 import time
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from filelock import FileLock
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from citydesk.errors import CitydeskError
 from citydesk.serving import monitoring
+from citydesk.serving.credentials import TOKEN_VARIABLE
 
-TOKEN_VARIABLE = "CITYDESK_TOKEN"
 # Every other call needs the token, whichever way its route was added.
 OPEN = re.compile(
     r"(GET|HEAD) /(healthz|metrics|docs|openapi\.json|static-offline-docs/.+|box/citydesk\.js|)/?"
     r"|POST /box/(view|seen|click|forget)"
+    r"|(GET|HEAD|POST) /desk(/.*)?"  # it asks for its own login
 )
-
-
-def find_token(path: Path) -> str:
-    """From the environment, or else from a file that only its owner can read, made on first use."""
-    if not (token := os.environ.get(TOKEN_VARIABLE, "").strip()):
-        with FileLock(path.with_suffix(".lock")):
-            path.touch(mode=0o600)
-            if not (token := path.read_text().strip()):
-                token = secrets.token_urlsafe(32)
-                path.write_text(f"{token}\n")
-    if not (token.isascii() and token.isprintable()):
-        raise CitydeskError(f"The token must be plain ASCII. Change {TOKEN_VARIABLE} or {path}.")
-    return token
 
 
 @dataclass

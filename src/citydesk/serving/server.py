@@ -14,6 +14,7 @@ from typing import Any
 import torch
 import uvicorn
 from fastapi import FastAPI
+from starlette.routing import Route
 from uvicorn.config import STARTUP_FAILURE
 
 from citydesk.errors import CitydeskError
@@ -22,8 +23,15 @@ from citydesk.serving.app import create_app
 from citydesk.serving.background import PeriodicTasks
 from citydesk.serving.box.browsers import Browsers
 from citydesk.serving.champion import ChampionLoader
+from citydesk.serving.credentials import (
+    PASSWORD_VARIABLE,
+    TOKEN_VARIABLE,
+    find_password,
+    find_token,
+)
+from citydesk.serving.desk.app import create_desk
+from citydesk.serving.desk.session import Keys
 from citydesk.serving.lists import Lists
-from citydesk.serving.middleware import TOKEN_VARIABLE, find_token
 from citydesk.serving.monitoring import SHARED_FOLDER
 from citydesk.serving.protocol import BoundedProtocol
 from citydesk.serving.service import Service
@@ -31,6 +39,7 @@ from citydesk.store.project_store import ProjectStore
 
 log = logging.getLogger(__name__)
 
+DESK_PATHS = "/desk", "/desk/{page:path}"
 UVICORN_OPTIONS: dict[str, Any] = {
     "http": BoundedProtocol,
     "access_log": False,  # addresses hold reader ids
@@ -48,9 +57,12 @@ def serve(host: str, port: int, workers: int, reservation: ExitStack) -> None:
     project = Project.find()
     with closing(ProjectStore(project)) as store:
         ChampionLoader(project, store).version()
-    find_token(project.token)
+    find_password(project.password, find_token(project.token))
     _log_to_stderr()
     log.info("The token is in %s, unless %s is set.", project.token, TOKEN_VARIABLE)
+    log.info(
+        "The password of /desk is in %s, unless %s is set.", project.password, PASSWORD_VARIABLE
+    )
     with ExitStack() as stack:
         if workers > 1:
             os.environ[SHARED_FOLDER] = stack.enter_context(tempfile.TemporaryDirectory())
@@ -104,7 +116,12 @@ def application(project: Project) -> FastAPI:
         periodic.close()
         service.store.close()
 
-    return create_app(lifespan, find_token(project.token), project.params.serving.proxies)
+    token = find_token(project.token)
+    passwords = token, find_password(project.password, token)
+    app = create_app(lifespan, token, project.params.serving.proxies)
+    desk = create_desk(Keys(service.store.identity, service.store.secret.hex(), passwords))
+    app.routes.extend(Route(path, desk) for path in DESK_PATHS)
+    return app
 
 
 def _log_to_stderr() -> None:

@@ -59,7 +59,7 @@ class Service:
         self._unstored = Writes()
         self._next_live: LiveModel | None = None
         self._queries: list[Pending] = []
-        self._writes: dict[asyncio.Future[bool], Writes] = {}
+        self._writes: dict[asyncio.Future[bool], Writes | None] = {}
         self._work = asyncio.Event()
         monitoring.show_version(self.live.version)
 
@@ -77,6 +77,14 @@ class Service:
 
     async def write(self, writes: Writes) -> None:
         """Returns once the writes are on disk and in this worker's model."""
+        await self._next_batch(writes)
+
+    async def catch_up(self) -> None:
+        """Returns once this worker has all that any worker had stored."""
+        if "store" not in self.problems:
+            await self._next_batch(None)
+
+    async def _next_batch(self, writes: Writes | None) -> None:
         stored = asyncio.get_running_loop().create_future()
         self._writes[stored] = writes
         self._work.set()
@@ -119,7 +127,7 @@ class Service:
             self._work.clear()
             waiting, self._writes = self._writes, {}
             soon, self._unstored = self._unstored, Writes()
-            batch, stored = [*([soon] if soon.rows else ()), *waiting.values()], False
+            batch, stored = [*([soon] if soon.rows else ()), *filter(None, waiting.values())], False
             with self.problems.watching("store"):
                 live = self.newest_live
                 try:

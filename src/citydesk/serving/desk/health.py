@@ -1,0 +1,15 @@
+"""The page Health."""
+
+from fastapi import APIRouter, Request, Response
+
+from citydesk.serving.desk.change_kind import ChangeKind
+from citydesk.serving.desk.pages import render
+
+KINDS: dict[str, ChangeKind] = {}
+
+router = APIRouter()
+
+
+@router.get("/health")
+async def health(request: Request) -> Response:
+    return render(request, "health.html")
