@@ -56,10 +56,8 @@ async def login_page(request: Request, expired: bool = False) -> Response:
 
 @router.post("/login")
 async def log_in(request: Request, password: Annotated[str, Form()] = "") -> Response:
-    guesses, network = (
-        request.app.state.guesses,
-        network_of(request.client[0] if request.client else ""),
-    )
+    guesses = request.app.state.guesses
+    network = network_of(request.client.host if request.client else "")
     if not guesses.test(GUESSES, network):
         return render(request, "login.html", 429, problem=TOO_MANY)
     if not request.app.state.keys.admit(password):
