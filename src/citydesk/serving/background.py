@@ -3,30 +3,22 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from itertools import compress
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from citydesk.ab.tracking import Tracker
 from citydesk.data.tables import DAY, now
 from citydesk.editorial.editorial import unknown_pins_and_blocks
-from citydesk.recommender.ranker import STARTER
 from citydesk.serving import retraining
+from citydesk.serving.labelling import Labelling
 from citydesk.serving.lists import Lists
 from citydesk.serving.polling.tasks import SiteTasks
 from citydesk.serving.service import Service
 from citydesk.serving.snapshots import Snapshots
 from citydesk.store import expiry
-from citydesk.store.articles import StoredArticle, article_table
-from citydesk.store.rows import Writes
-
-if TYPE_CHECKING:
-    from citydesk.labels.labeller import Labeller
 
 POLLS_BEFORE_RETRY = 6  # of the registry, after a champion that did not load
-LABEL_BATCH = 50
 TRACKING_SECONDS = 60
 
 
@@ -36,9 +28,7 @@ class PeriodicTasks:
         self._settings = service.project.params.serving
         lock = service.project.state / f"tasks-{service.store.identity[:8]}.lock"
         self._leader_lock = FileLock(lock)
-        self._labeller: tuple[int, Labeller] | None = None
         self._tied = 0, 0
-        self._labelled: tuple[str, int] | None = None
         self._site = SiteTasks(service)
         self._retraining = retraining.Retraining(service)
         self._tracker = Tracker(service.project, service.store)
@@ -51,7 +41,7 @@ class PeriodicTasks:
         yield self._repeat("withdrawals", 1, self._tie_withdrawals)
         yield self._repeat("erasure", 1, self._scrub)
         yield self._repeat("snapshot", 1, Snapshots(self._service).keep_current)
-        yield self._repeat("labels", 0.25, self._label)
+        yield self._repeat("labels", 0.25, Labelling(self._service).label_new)
         yield self._repeat("expiry", 60, self._expire)
         yield self._repeat("tracking", TRACKING_SECONDS, self._track_tests)
         if self._settings.retrain:
@@ -160,41 +150,3 @@ class PeriodicTasks:
             arrived = {number for number, name in overdue if code(name) >= 0}
             never_came = [number for number, _ in overdue if number not in arrived]
             await asyncio.to_thread(expiry.settle, store, list(arrived), never_came)
-
-    async def _label(self) -> None:
-        live = self._service.live
-        catalogue = live.model.catalogue
-        state = live.version, catalogue.revision
-        if state == self._labelled:
-            return
-        if waiting := await asyncio.to_thread(self._service.store.unlabelled, LABEL_BATCH):
-            ids = [article["article_id"] for article in waiting]
-            # An update that leaves the locality out must not replace the one from training.
-            lacks = [code < 0 or not catalogue.locality[code] for code in catalogue.ids.find(ids)]
-            bare = list(compress(waiting, lacks))
-            found = await asyncio.to_thread(self._localities, bare) if bare else {}
-            labels = [{"article_id": name, "label": found.get(name, "")} for name in ids]
-            await self._service.write(Writes(articles=labels))
-        self._labelled = state
-
-    def _localities(self, articles: list[StoredArticle]) -> dict[str, str]:
-        chain = self._project.labels / "chain"
-        # A run of the pipeline takes the folder away for a while. The last chain serves till then.
-        has_chain = chain.exists() and self._service.live.version != STARTER
-        written = chain.stat().st_mtime_ns if has_chain else 0
-        if self._labeller is None or written > self._labeller[0]:
-            self._labeller = written, self._new_labeller(chain)
-        labelled = self._labeller[1].label(article_table(articles).drop(columns="label"))
-        return dict(zip(labelled["article_id"], labelled["locality"], strict=True))
-
-    def _new_labeller(self, chain: Path) -> Labeller:
-        from citydesk.labels.chain import label_by_rules
-        from citydesk.labels.files import LabelFiles
-        from citydesk.labels.labeller import Labeller
-
-        if self._service.live.version != STARTER:
-            return Labeller.load(chain)
-        # The site's own texts show which place names are ordinary words too.
-        articles = article_table(self._service.store.articles()).drop(columns="label")
-        files = LabelFiles.read(self._project.root)
-        return label_by_rules(articles, self._project.params.labels, files).labeller
