@@ -78,11 +78,13 @@ def load(model: str | Path | None = None, *, ranker: str | None = None) -> Recom
     if project:
         registry = Registry.of(project, params.tracking)
         loaded.load_ranker = loaded.load_ranker or partial(loading.load_ranker, registry)
-        loaded.editorial = EditorialFile(project.editorial, project.editorial_copy)
+        loaded.editorial = rules = EditorialFile(project.editorial, project.editorial_copy)
         if project.has_store:
+            from citydesk.store.editorial_changes import read_desk_rules
             from citydesk.store.live_model import add_store
 
             add_store(loaded, project)
+            rules.desk = read_desk_rules(project)
     loaded.default = str(ranker or loaded.default)
     loaded.ranker()  # so that a wrong name is refused here
     return loaded

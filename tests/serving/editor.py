@@ -17,7 +17,9 @@ class Editor(httpx.Client):
 
     def submit(self, form, **fields):
         """Gives the page that the form leads to."""
-        return html.fromstring(self.post(form.action, data=dict(form.form_values()) | fields).text)
+        answer = self.post(form.action, data=dict(form.form_values()) | fields)
+        assert answer.status_code != 500
+        return html.fromstring(answer.text)
 
     def press(self, page, *words, **fields):
         """The page's first button that has all these words."""

@@ -15,16 +15,27 @@ from citydesk.editorial.rules import ANY_CATEGORY, EditorialRules
 
 
 class BoundRules:
-    def __init__(self, rules: EditorialRules, catalogue: Catalogue) -> None:
+    def __init__(
+        self, rules: EditorialRules, addresses: Mapping[str, str], catalogue: Catalogue
+    ) -> None:
         self.catalogue = catalogue
         self.blocked: Array = np.zeros(0, bool)
         self.caps = self._lifetimes = self._expires = np.zeros(0)
         self._undated: Array = np.zeros(0, int)
-        self._rules = rules
-        self._revision = -1
-        self._patterns = [_url_pattern(pattern) for pattern in rules.block.urls]
-        self._blocked_urls: Array = np.zeros(0, bool)
         self._pins: list[tuple[int, int, float]] = []
+        self._patterns: list[re.Pattern[str]] | None = None
+        self.change_to(rules, addresses)
+
+    def change_to(self, rules: EditorialRules, addresses: Mapping[str, str]) -> None:
+        """Matching every address is slow, so that is kept while the patterns stay."""
+        self._rules, self._addresses, self._revision = rules, addresses, -1
+        if (patterns := list(map(_url_pattern, rules.block.urls))) != self._patterns:
+            self._patterns, self._matched = patterns, -1
+            self._blocked_urls: Array = np.zeros(0, bool)
+
+    def code(self, name: str) -> int:
+        code = self.catalogue.code(name)
+        return code if code >= 0 else self.catalogue.code(self._addresses.get(name, ""))
 
     def pins(self, at: int) -> dict[int, int]:
         """The place of each article that is pinned now. An article's first live pin counts."""
@@ -59,13 +70,13 @@ class BoundRules:
         banned = {category_key(name) for name in rules.block.categories}
         by_category = np.array([name in banned for name in self._categories()])
         self.blocked = self._blocked_urls | by_category[catalogue.category]
-        self.blocked[[a for a in map(catalogue.code, rules.block.articles) if a >= 0]] = True
+        self.blocked[[a for a in map(self.code, rules.block.articles) if a >= 0]] = True
         self._expires = self._expiry(slice(None))
         self._undated = np.flatnonzero((catalogue.published == NEVER) & np.isfinite(self._expires))
         self._pins = [
             (article, pin.place, pin.until.timestamp() * SECOND)
             for pin in rules.pins
-            if (article := catalogue.code(pin.article)) >= 0 and not self.blocked[article]
+            if (article := self.code(pin.article)) >= 0 and not self.blocked[article]
         ]
         self._revision = catalogue.revision
         return self
@@ -75,12 +86,13 @@ class BoundRules:
         added = len(catalogue) - len(self._blocked_urls)
         self._blocked_urls = np.pad(self._blocked_urls, (0, added))
         if self._patterns:
-            for code in np.flatnonzero(catalogue.revised > self._revision).tolist():
+            for code in np.flatnonzero(catalogue.revised > self._matched).tolist():
                 # An article known only from clicks has its address as its id.
                 urls = _decoded(catalogue.urls(code) or catalogue.ids.names[code]).split("\n")
                 self._blocked_urls[code] = any(
                     pattern.match(f"{url}/") for pattern in self._patterns for url in urls
                 )
+        self._matched = catalogue.revision
 
     def _categories(self) -> list[str]:
         """The last entry serves articles with no category, whose code is -1."""

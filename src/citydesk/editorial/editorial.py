@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from citydesk.data.arrays import Array
 from citydesk.data.catalogue import LOCAL, Catalogue
 from citydesk.data.tables import category_key
 from citydesk.editorial.bound import BoundRules
+from citydesk.editorial.desk_rules import DeskRules
 from citydesk.editorial.list_builder import ListBuilder, Offered, Ranked
 from citydesk.editorial.rules import ANY_CATEGORY, EditorialRules, parse_rules
 from citydesk.errors import CitydeskError
@@ -25,12 +26,22 @@ MAX_FILE_BYTES = 5_000_000
 
 class Editorial:
     def __init__(self, rules: EditorialRules) -> None:
-        self.rules = rules
-        self.has_rules = rules != EditorialRules(boxes=rules.boxes)
         self._bound: BoundRules | None = None
+        self.change_to(rules, {})
+
+    def change_to(self, rules: EditorialRules, addresses: Mapping[str, str]) -> None:
+        self.rules, self._addresses = rules, addresses
+        self.has_rules = rules != EditorialRules(boxes=rules.boxes)
+        if self._bound:
+            self._bound.change_to(rules, addresses)
 
     def current(self) -> Editorial:
         return self
+
+    def bound_to(self, catalogue: Catalogue) -> BoundRules:
+        if self._bound is None or self._bound.catalogue is not catalogue:
+            self._bound = BoundRules(self.rules, self._addresses, catalogue)
+        return self._bound.refreshed()
 
     def arrange(
         self, catalogue: Catalogue, at: int, k: int, ranked: Ranked, offered: Offered,
@@ -42,10 +53,7 @@ class Editorial:
             return (
                 repeats.moved_down(articles, scores, k) if repeats else (articles[:k], scores[:k])
             )
-        if self._bound is None or self._bound.catalogue is not catalogue:
-            self._bound = BoundRules(self.rules, catalogue)
-        rules = self._bound.refreshed()
-
+        rules = self.bound_to(catalogue)
         caps = rules.caps if capped else None
         builder = ListBuilder(catalogue, ranked, (articles, scores), caps, repeats)
         places = rules.pins(at)
@@ -78,18 +86,23 @@ class EditorialFile:
     def __init__(self, path: Path, copy: Path | None = None) -> None:
         self.path, self._copy = path, copy
         self.problem: str | None = None
-        self._editorial = Editorial(EditorialRules())
+        self.rules, self.desk = EditorialRules(), DeskRules()
+        self._editorial = Editorial(self.rules)
+        self._in_force, self._since, self._until = (self.rules, self.desk), 0.0, math.inf
         self._uncopied: bytes | None = None
         self._seen: tuple[int, ...] | None = None
         self._follow(starting=True)
 
     def current(self) -> Editorial:
+        """The file's rules and the desk's together."""
         self.refresh()
+        rules, desk, second = self.rules, self.desk, time.time()
+        if (rules, desk) != self._in_force or not self._since <= second < self._until:
+            self._editorial.change_to(desk.added_to(rules, second), desk.addresses)
+            ends = [pin.until.timestamp() for pin in desk.live_pins(second)]
+            self._since, self._until = second, min(ends, default=math.inf)
+        self._in_force = rules, desk  # the same objects compare at once
         return self._editorial
-
-    @property
-    def rules(self) -> EditorialRules:
-        return self._editorial.rules
 
     def refresh(self) -> None:
         """Sets `problem` while the last rules stand in for the file."""
@@ -129,7 +142,7 @@ class EditorialFile:
                 f"{self.path.name} is missing or empty. Restore it from {self._copy}, "
                 "or write {} in it to lift every rule."
             )
-        self._editorial = Editorial(parse_rules(content, self.path.name))
+        self.rules = parse_rules(content, self.path.name)
         self._uncopied = content
         with suppress(OSError):  # a full disk must not hold up a block
             self.save_copy()
@@ -140,7 +153,7 @@ class EditorialFile:
         if self._copy and not self._uncopied:
             try:
                 if content := _read(self._copy):
-                    self._editorial = Editorial(parse_rules(content, str(self._copy)))
+                    self.rules = parse_rules(content, str(self._copy))
             except CitydeskError:
                 if starting:
                     raise

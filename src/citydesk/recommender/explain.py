@@ -11,6 +11,7 @@ from citydesk.fusion.features import Features
 from citydesk.fusion.fusion import Fusion
 
 REASONS = 3
+SLIGHT = 0.25  # a source with less than this share of the strongest one's effect goes unnamed
 
 
 def sources(features: Features) -> dict[str, list[int]]:
@@ -40,7 +41,7 @@ def contributions(fusion: Fusion, features: Features, groups: list[list[int]]) -
 
 def explain(fusion: Fusion, features: Features, articles: Array) -> pd.DataFrame:
     """For one question's listed articles: each source's share, the gate, and the chief signals."""
-    positions = (features.candidates[0] == articles[:, None]).argmax(1)
+    positions = _positions(features, articles)
     if isinstance(fusion, Blend):
         parts = {name: part[0, positions] for name, part in fusion.parts(features).items()}
         shares = {f"from_{name}": part for name, part in parts.items()}
@@ -52,6 +53,27 @@ def explain(fusion: Fusion, features: Features, articles: Array) -> pd.DataFrame
     shares = {f"from_{name}": drop for name, drop in zip(groups, by_source, strict=True)}
     trust = {f"trust_{name}": float(weight[0]) for name, weight in fusion.trust(features).items()}
     return pd.DataFrame({"why": _why(features.signals, by_signal), **shares, **trust})
+
+
+def chief_sources(fusion: Fusion, features: Features, articles: Array) -> list[list[str]]:
+    """For each article, the sources that lift it above the usual candidate, strongest first."""
+    if not len(articles):
+        return []
+    if isinstance(fusion, Blend):
+        parts, known = fusion.parts(features), features.candidates[0] >= 0
+        names = list(parts)
+        lifts = np.array([part[0] - part[0, known].mean() for part in parts.values()])
+    else:
+        groups = sources(features)
+        names, lifts = list(groups), contributions(fusion, features, [*groups.values()])[:, 0]
+    return [
+        [names[row] for row in np.argsort(-own)[:REASONS] if own[row] > max(own.max(), 0) * SLIGHT]
+        for own in lifts[:, _positions(features, articles)].T
+    ]
+
+
+def _positions(features: Features, articles: Array) -> Array:
+    return (features.candidates[0] == articles[:, None]).argmax(1)
 
 
 def _why(names: Sequence[str], by_article: Array) -> list[str]:

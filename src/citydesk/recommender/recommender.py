@@ -18,6 +18,7 @@ from citydesk.editorial.editorial import NO_RULES, Editorial, EditorialFile
 from citydesk.errors import CitydeskError
 from citydesk.experts.related.headlines import Repeats
 from citydesk.experts.related.index import text_index
+from citydesk.fusion.features import Features
 from citydesk.fusion.ranking import Ranking
 from citydesk.ingest.frames import article_frame, click_frame
 from citydesk.ingest.settings import SourceSettings
@@ -196,6 +197,12 @@ class Recommender:
                 "score": scores,
             }
         )
+
+    def features(self, request: Request, articles: Array, at: int) -> Features:
+        """Of a request's usual candidates, and of these articles."""
+        extractor = self.ranker(request.ranker).extractor
+        usual = extractor.retrieve(batch := self._ask([request], self._moment(at)))
+        return extractor.score(batch, _extended(usual, [np.setdiff1d(articles, usual)]))
 
     @one_thread()
     def rank_many(self, requests: Sequence[Request], at: int | None = None) -> list[Ranking]:

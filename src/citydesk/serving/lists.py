@@ -44,8 +44,14 @@ class Lists:
     def rankers(self) -> set[str]:
         """All that a box may ask for."""
         service = self._service
-        chosen = {ranker_of(name, box, service.changes) for name, box in self.boxes.items()}
+        chosen = {ranker_of(name, box, service.choices) for name, box in self.boxes.items()}
         return chosen.union(*(test.arms for test in service.tests)) - {OWN}
+
+    async def rankers_of(self, name: str, box: Box) -> list[str]:
+        """What draws this box now: each arm of its test, or else its one ranker."""
+        test = self.test_of(name)
+        named = test.arms if test else [ranker_of(name, box, self._service.choices)]
+        return [ranker if await self._is_ready(ranker, True) else "" for ranker in named]
 
     async def for_site(self, query: RecommendationQuery) -> dict[str, Any]:
         """A call that names no box is the default one's, but for its length and filters."""
@@ -72,10 +78,10 @@ class Lists:
         """A request that names its ranker takes no part in a test."""
         service, test_name, arm = self._service, "", ""
         if not request.ranker:
-            test = self._test_of(name)
+            test = self.test_of(name)
             if test and (in_browser or OWN not in test.arms):
                 test_name, arm = test.name, test.arm_of(unit, service.store.secret)
-            request.ranker = arm or ranker_of(name, box, service.changes)
+            request.ranker = arm or ranker_of(name, box, service.choices)
             if not await self._is_ready(request.ranker, in_browser):
                 request.ranker = test_name = arm = ""
         if request.ranker == OWN and in_browser:
@@ -100,9 +106,9 @@ class Lists:
 
     def has_rival(self, name: str, box: Box) -> bool:
         """Whether the site's own box is in its test, or was in the one that chose its ranker."""
-        if (test := self._test_of(name)) and OWN in test.arms:
+        if (test := self.test_of(name)) and OWN in test.arms:
             return True
-        choice = choice_of(name, box, self._service.changes)
+        choice = choice_of(name, box, self._service.choices)
         return bool(choice and choice.value.get("against_own"))
 
     def story(self, name: str) -> str:
@@ -122,7 +128,7 @@ class Lists:
                     return click_at(shown, place, click.time, click.reader_id)
         return None
 
-    def _test_of(self, box: str) -> ABTest | None:
+    def test_of(self, box: str) -> ABTest | None:
         return next((test for test in self._service.tests if test.covers(box)), None)
 
     async def _is_ready(self, ranker: str, in_browser: bool) -> bool:

@@ -22,7 +22,13 @@ from citydesk.serving.champion import ChampionLoader
 from citydesk.serving.messages import from_microseconds
 from citydesk.serving.rankers import Rankers
 from citydesk.store.ab_tests import read_tests
-from citydesk.store.editorial_changes import EditorialChange, read_changes
+from citydesk.store.editorial_changes import (
+    RANKER,
+    EditorialChange,
+    desk_rules,
+    in_force,
+    read_changes,
+)
 from citydesk.store.errors import DiskFullError, StoreError
 from citydesk.store.live_model import Changes, LiveModel
 from citydesk.store.project_store import ProjectStore
@@ -54,6 +60,7 @@ class Service:
         self.rankers = Rankers(loader)
         self.tests: list[ABTest] = []  # those that are running
         self.changes: list[EditorialChange] = []
+        self.choices: list[EditorialChange] = []  # those of them that give a box its ranker
         self._edited = -1
         self._follow_editors(self.store.position())
         self._unstored = Writes()
@@ -158,7 +165,10 @@ class Service:
     def _follow_editors(self, position: Position) -> None:
         if position.edited > self._edited:
             self.tests = [test for test in read_tests(self.store) if not test.stopped]
-            self.changes, self._edited = read_changes(self.store), position.edited
+            if (changes := read_changes(self.store)) != self.changes:
+                self.loader.rules.desk = desk_rules(changes)
+                self.changes, self.choices = changes, in_force(changes, RANKER)
+            self._edited = position.edited
 
     def _write(self, batch: Sequence[Writes]) -> Position:
         """On a full disk a small write may still fit, so only a large one shows room."""

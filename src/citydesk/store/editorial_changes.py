@@ -1,14 +1,18 @@
 """What editors have decided outside editorial.yaml. Undoing a change keeps its row."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from typing import Any, NamedTuple
 
 from citydesk.data.tables import now
-from citydesk.editorial.rules import Box
+from citydesk.editorial.desk_rules import DeskRules
+from citydesk.editorial.rules import Box, Pin
+from citydesk.project.folder import Project
+from citydesk.store.project_store import ProjectStore
 from citydesk.store.schema import editorial_changes
 from citydesk.store.store import Store, begin_edit
 
-RANKER = "ranker"
+PIN, BLOCK, RANKER = "pin", "block", "ranker"
 ALIAS = "alias"  # a test moved it in the registry, and this says from where
 
 
@@ -21,9 +25,16 @@ class EditorialChange(NamedTuple):
     undone: int | None  # when
 
 
-def add_change(store: Store, kind: str, subject: str, value: Mapping[str, Any]) -> int:
+def add_change(
+    store: Store, kind: str, subject: str, value: Mapping[str, Any], once: bool = False
+) -> int:
+    """With `once`, a repeat of the last of its kind, as from a form sent twice, adds nothing."""
+    same = editorial_changes.select().filter_by(kind=kind, undone=None)
     with store.transaction() as db:
         change = EditorialChange(begin_edit(db), now(), kind, subject, dict(value), None)
+        last = db.execute(same.order_by(editorial_changes.c.number.desc()).limit(1)).first()
+        if once and last and (last.subject, last.value) == (subject, change.value):
+            return int(last.number)
         db.execute(editorial_changes.insert().values(change._asdict()))
     return change.number
 
@@ -32,8 +43,8 @@ def undo_change(store: Store, number: int) -> bool:
     """False if it was not in force."""
     with store.transaction() as db:
         begin_edit(db)
-        in_force = editorial_changes.update().filter_by(number=number, undone=None)
-        return db.execute(in_force.values(undone=now())).rowcount == 1
+        standing = editorial_changes.update().filter_by(number=number, undone=None)
+        return db.execute(standing.values(undone=now())).rowcount == 1
 
 
 def read_changes(store: Store) -> list[EditorialChange]:
@@ -41,6 +52,29 @@ def read_changes(store: Store) -> list[EditorialChange]:
     query = editorial_changes.select().order_by(editorial_changes.c.number)
     with store.transaction() as db:
         return [EditorialChange(**row) for row in db.execute(query).mappings()]
+
+
+def in_force(changes: Sequence[EditorialChange], kind: str) -> list[EditorialChange]:
+    """Oldest first."""
+    return [change for change in changes if change.kind == kind and not change.undone]
+
+
+def pin_of(change: EditorialChange) -> Pin:
+    return Pin(article=change.subject, place=change.value["place"], until=change.value["until"])
+
+
+def desk_rules(changes: Sequence[EditorialChange]) -> DeskRules:
+    pins, blocks = in_force(changes, PIN), in_force(changes, BLOCK)
+    return DeskRules(
+        tuple(map(pin_of, reversed(pins))),
+        tuple(change.subject for change in blocks),
+        {change.subject: change.value["url"] for change in (*pins, *blocks)},
+    )
+
+
+def read_desk_rules(project: Project) -> DeskRules:
+    with closing(ProjectStore(project)) as store:
+        return desk_rules(read_changes(store))
 
 
 def choose_ranker(store: Store, name: str, box: Box, ranker: str, **about: Any) -> int:

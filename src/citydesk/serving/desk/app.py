@@ -41,7 +41,7 @@ HEADERS = Secure(
 
 
 def create_desk(keys: Keys) -> FastAPI:
-    errors = CitydeskError, HTTPException, RequestValidationError
+    errors = login.LoggedOutError, CitydeskError, HTTPException, RequestValidationError
     desk = FastAPI(
         openapi_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False},

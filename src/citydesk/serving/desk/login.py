@@ -9,7 +9,6 @@ from limits import parse
 from limits.storage import MemoryStorage
 from limits.strategies import FixedWindowRateLimiter
 
-from citydesk.errors import CitydeskError
 from citydesk.serving.box.limits import network_of
 from citydesk.serving.desk.pages import HOME, render
 from citydesk.serving.desk.session import LOGIN_SECONDS
@@ -22,7 +21,7 @@ EXPIRED = "Your login has ended, so nothing was changed. Log in, and do it again
 router = APIRouter()
 
 
-class LoggedOutError(CitydeskError):
+class LoggedOutError(Exception):
     pass
 
 
