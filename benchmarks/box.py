@@ -11,6 +11,7 @@ import argparse
 import json
 import sys
 import time
+from collections import Counter
 from contextlib import closing
 from ipaddress import IPv4Address
 from typing import NamedTuple
@@ -23,6 +24,7 @@ from pydantic_core import from_json
 from citydesk.data.tables import now
 from citydesk.evaluation.ab.design import ALL_BOXES, ABTest
 from citydesk.project.folder import Project
+from citydesk.serving.box.limits import BOX_CLICKS
 from citydesk.store import schema
 from citydesk.store.ab_tests import start_test
 from citydesk.store.store import Store
@@ -60,7 +62,7 @@ def with_pages(articles, random):
 
 
 def page_views(clicks, urls, click_share, random):
-    readers, latest = {}, {}
+    readers, latest, clicked = {}, {}, Counter()
     for view, click in enumerate(clicks.itertuples()):
         if click.reader_id not in readers:
             address, chrome = IPv4Address("10.0.0.1") + len(readers), random.integers(120, 140)
@@ -73,7 +75,10 @@ def page_views(clicks, urls, click_share, random):
         body = {"url": url, "referrer": before or "https://www.google.com/", "reader": reader}
         rows = [(reader or view, story) for story in (before, url) if story]
         body = json.dumps(body | {"boxes": ["default"]})
-        yield PageView(head, body, random.random() < click_share, rows)
+        # The service counts no more than this from one address.
+        has_room = clicked[click.reader_id] < BOX_CLICKS.daily - 1
+        clicked[click.reader_id] += (clicks_box := random.random() < click_share and has_room)
+        yield PageView(head, body, clicks_box, rows)
 
 
 async def play(connection, view):

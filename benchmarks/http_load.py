@@ -36,6 +36,7 @@ class Server(NamedTuple):
     port: int
     process: psutil.Process
     store: str
+    root: Path
 
     def cpu_seconds(self):
         processes = self.process, *self.process.children(recursive=True)
@@ -79,7 +80,7 @@ def running_service(project, workers=1, store=None):
                 if not any("startup complete" in line for line in process.stderr):
                     sys.exit("The service did not start. Run `citydesk serve` to see why.")
             time.sleep(0.5)
-            yield Server(port, psutil.Process(process.pid), store)
+            yield Server(port, psutil.Process(process.pid), store, scratch.root)
         finally:
             process.terminate()
             process.communicate()

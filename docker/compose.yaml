@@ -18,6 +18,7 @@ x-project: &project
     CITYDESK_STORE: postgresql://citydesk@postgres/citydesk
     PGPASSWORD: ${POSTGRES_PASSWORD:?set it in docker/.env}
     CITYDESK_TOKEN: ${CITYDESK_TOKEN:-}
+    CITYDESK_PASSWORD: ${CITYDESK_PASSWORD:-}
     CITYDESK_LLM_KEY: ${CITYDESK_LLM_KEY:-}
   volumes:
     - type: bind

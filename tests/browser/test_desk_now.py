@@ -45,8 +45,8 @@ def test_an_editor_pins_blocks_and_undoes_both(demo, page, width):
     requests = []
     page.on("request", lambda request: requests.append(request.url))
     url = f"{demo.address}/news/quay-a9000{width}"
-    story = {"title": f"{MARKUP} {width}", "url": url, "published_at": ago(900)}
-    demo.api.send_rows("articles", {"article_id": f"quay-{width}"} | story)
+    story = {"title": f"{MARKUP} {width}", "url": url, "published_at": ago(40)}
+    demo.api.send_rows("articles", {"article_id": f"quay-{width}", "locality": "local"} | story)
     log_in(page, demo.project, demo.address, width)
     expect(page.locator("#box-default ol")).to_have_count(2)  # the arms of the demo's test
     expect(page.locator("#box-more-local .why")).to_have_count(4)

@@ -10,6 +10,7 @@ from browser.browsers import firefox, program, started
 from browser.pages import links
 from manual import blocks
 from real_wordpress import ADMIN, PASSWORD
+from serving.editor import Editor, text_of
 from serving.live_site import BEHIND_A_PROXY, LiveSite
 from serving.new_site import new_project
 from serving.newsroom import Site, eventually, running
@@ -168,12 +169,16 @@ def test_firefox_shows_the_box(wordpress, posts, served, tmp_path):
     assert row.articles
 
 
-def test_caddy_passes_on_only_the_box(served):
+def test_caddy_passes_on_only_the_box_and_the_desk(served):
     site, address, _ = served
     assert get(f"{address}/box/citydesk.js").headers["Content-Encoding"] == "gzip"
     for path in ("/", "/metrics", "/healthz", "/docs", "/v1/recommendations"):
         assert site.api.get(path).is_success
         assert get(address + path, headers=site.api.headers).status_code == 404
+    editor = Editor(address, verify=False)
+    editor.log_in(site.project.password.read_text())
+    assert f'src="{address}/box/citydesk.js"' in text_of(editor.page("/health"))
+    assert [cookie.secure for cookie in editor.cookies.jar] == [True]
 
 
 @pytest.mark.parametrize("theme", ["twentytwentythree", "classic"])

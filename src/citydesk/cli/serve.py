@@ -19,7 +19,8 @@ def command(host: str, port: int, workers: int) -> None:
 
     It follows every click and article that is posted, editorial.yaml, and the registry. With
     serving.retrain, it starts each run itself. Calls need the token in CITYDESK_TOKEN, or else the
-    one written to .citydesk/token. /docs lists them.
+    one written to .citydesk/token. /docs lists them. Editors log in at /desk, with the password in
+    CITYDESK_PASSWORD or .citydesk/password.
 
     \b
     Example:

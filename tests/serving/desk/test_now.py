@@ -5,10 +5,11 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
-from serving.editor import logged_in, text_of
+from serving.editor import Editor, logged_in, text_of
 from serving.live_site import BEHIND_A_PROXY, live_site, stories_in
 from serving.new_site import ago
 from serving.newsroom import eventually
+from serving.process import Server
 
 import citydesk
 from citydesk.serving.desk import stories
@@ -63,7 +64,7 @@ def post(site, name, title, **columns):
 def test_a_site_with_no_clicks_shows_its_newest_and_looking_counts_nothing(site, editor):
     page = editor.page()
     assert listed(page) == box(site) == [f"story-{number}" for number in range(4)]
-    assert "Why: How new it is." in text_of(page)
+    assert "Why: It is new." in text_of(page)
     assert site.rows(schema.clicks) == site.rows(schema.lists) == []
 
 
@@ -77,8 +78,8 @@ def test_each_box_is_what_a_reader_gets_and_says_why(site, editor):
     assert listed(page) == box(site, "story-0")
     assert listed(page, "box-short") == ["story-1", "story-2"]
     whys = dict(zip(listed(page), map(text_of, page.find_class("why")), strict=False))
-    assert "being read" in whys["story-40"] and "likeness" not in whys["story-40"]
-    assert "likeness" in whys["ferry"] and "being read" not in whys["ferry"]
+    assert "being read" in whys["story-40"] and "is like" not in whys["story-40"]
+    assert "is like" in whys["ferry"] and "being read" not in whys["ferry"]
 
 
 def test_a_story_is_found_by_its_words_or_its_address(site, editor, monkeypatch):
@@ -184,3 +185,22 @@ def test_editors_at_once_lose_nothing_and_a_form_sent_twice_counts_once(site):
     stored = sorted(row.subject for row in site.rows(schema.editorial_changes, undone=None))
     assert stored == [f"story-{number}" for number in (*range(10, 16), 20, 20)]
     assert not set(stored) & set(site.api.listed(k=100))
+
+
+@pytest.mark.slow
+def test_a_login_and_a_change_hold_in_another_process_and_after_a_kill(site, editor):
+    def shown():
+        return server.site.listed(k=100)
+
+    (server := Server(site.project)).start()
+    try:
+        editor.press(editor.page(find="story-30"), "Block")
+        eventually(lambda: "story-30" not in shown())
+        there = Editor(server.site.base_url, cookies=editor.cookies)
+        there.press(editor.page(find="story-55"), "Pin it")
+        assert listed(editor.page())[0] == "story-55"
+        server.kill()
+        server.start()
+        assert shown()[0] == "story-55" and "story-30" not in shown()
+    finally:
+        server.kill()

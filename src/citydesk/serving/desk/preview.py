@@ -14,12 +14,12 @@ from citydesk.serving.service import Service
 
 NO_REASON = "Nothing else stands out"
 SOURCES = words.EXPERTS | {
-    "trending": words.EXPERTS["popularity"],
-    "newest": "How new it is",
-    "recency": "How new it is",
-    "fallback": "How much it is being read, and how new it is",
-    "rules": words.EXPERTS["transitions"],
-    "sknn": words.EXPERTS["audiences"],
+    **dict.fromkeys(("trending", "popularity"), "It is being read a lot"),
+    **dict.fromkeys(("newest", "recency"), "It is new"),
+    **dict.fromkeys(("transitions", "rules"), "Readers go on to it from here"),
+    **dict.fromkeys(("vectors", "audiences", "sknn"), "Similar readers are reading it"),
+    "related": "It is like the story above",
+    "fallback": "It is new or much read",
 }
 
 

@@ -1,25 +1,12 @@
-"""How long `citydesk ab show` and `citydesk stats` take on a full store, process start included.
+"""Fills an SQLite store with a test of six weeks, on three boxes and with a new champion daily."""
 
-    python benchmarks/ab_show.py [--views 10000000]
-
-It fills the SQLite store of a temporary project with a test of six weeks, on three boxes and with
-a new champion every day. Ten million views take about 3 GB.
-"""
-
-import argparse
-import json
 import sqlite3
-import tempfile
 from contextlib import closing
-from pathlib import Path
-
-from measure import CITYDESK, Run, command_row, show
 
 from citydesk.data.tables import DAY, now
 from citydesk.evaluation.ab.design import ALL_BOXES, ABTest
-from citydesk.project.folder import Project
 from citydesk.store.ab_tests import start_test
-from citydesk.store.project_store import ProjectStore
+from citydesk.store.store import Store
 
 DAYS = 42
 # Each reader sees two lists. The totals are summed from the rows, as the service would have.
@@ -71,33 +58,13 @@ RATIOS = {
 }
 
 
-def fill(project, views):
+def fill_store(path, views):
     start = now() - DAYS * DAY
     test = ABTest("full", ALL_BOXES, ["most_read", "champion"], [0.5, 0.5], 20_000, start)
-    with closing(ProjectStore(project)) as store:
+    with closing(Store(path)) as store:
         start_test(store, test)
-    with closing(sqlite3.connect(project.store)) as db, db:
+    with closing(sqlite3.connect(path)) as db, db:
         db.executescript(FILL.format(views=views, start=start, step=DAYS * DAY // views, day=DAY))
         for metric, ratio in RATIOS.items():
             db.execute(SUMS.format(*ratio), [metric])
         db.execute("UPDATE citydesk_state SET head = head + ?", [views])
-
-
-def rows(folder, views):
-    Run([CITYDESK, "init", folder])
-    project = Project(folder)
-    if project.store != project.state / "store.db":
-        raise SystemExit("Unset CITYDESK_STORE: this benchmark fills a store of its own.")
-    fill(project, views)
-    result = json.loads(Run([CITYDESK, "ab", "show", "--json"], folder).output)
-    assert sum(arm["views"] for arm in result["arms"].values()) == views
-    for line in ("ab show", "ab show --json", "stats --days 42"):
-        work = f"citydesk {line}, on {views:,} boxes seen"
-        yield command_row(work, [CITYDESK, *line.split()], folder, repeats=3)
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--views", type=int, default=10_000_000)
-    with tempfile.TemporaryDirectory() as scratch:
-        show(rows(Path(scratch, "site"), parser.parse_args().views))
