@@ -79,6 +79,7 @@ def test_runs_hold_parameters_curves_trials_and_plots(registry, runs):
     client, gated, search = registry.store.client, runs["gated"], runs["search global"]
     assert (gated.data.params["epochs"], gated.data.tags["cached"]) == ("2", "false")
     assert len(client.get_metric_history(gated.info.run_id, "loss")) == 2
+    assert {name for name in runs if name.startswith("trial")} == {"trial 1", "trial 2"}
     assert runs["trial 1"].data.tags["mlflow.parentRunId"] == search.info.run_id
     plots = {artifact.path for artifact in client.list_artifacts(search.info.run_id)}
     assert plots == {"history.png", "importance.png"}

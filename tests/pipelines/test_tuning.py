@@ -7,16 +7,17 @@ from collections import Counter
 from multiprocessing import get_context
 
 import pytest
+from matplotlib.figure import Figure
 from optuna.trial import TrialState
 
 from citydesk import CitydeskError
 from citydesk.compute.settings import ComputeSettings
 from citydesk.experts.settings import SASRecSettings
 from citydesk.fusion.settings import GatedSettings
-from citydesk.pipelines.tune import with_changes
+from citydesk.pipelines.tune import describe, with_changes
 from citydesk.project.params import Params, override
 from citydesk.project.settings import TuningSettings
-from citydesk.tuning.plots import draw_search
+from citydesk.tuning.plots import draw_history, draw_search
 from citydesk.tuning.search import search
 
 SPACE = {"dropout": {"low": 0.2, "high": 0.8}, "blocks": [1, 2]}
@@ -132,6 +133,53 @@ def test_a_trial_that_was_better_earlier_is_kept_at_that_epoch(tmp_path):
     for epochs, stop_after in ((4, 2), (6, None)):
         params = override(Params(), ["tuning.space={}", f"experts.sasrec.epochs={epochs}"])
         assert with_changes(params, result.found).stop_after == stop_after
+
+
+def by_dropout(curves, settings, report):
+    """Returns its last step, not its best."""
+    *earlier, last = curves[settings.dropout]
+    for epoch, value in enumerate(earlier, 1):
+        report(epoch, value)
+    return last
+
+
+@pytest.fixture(scope="module")
+def uneven(tmp_path_factory):
+    """Two trials fade, one is pruned above where those end, and the winner peaks at its end."""
+    curves = {0.1: (0.5, 0.6, 0.1), 0.2: (0.5, 0.7, 0.2), 0.3: (0.5, 0.4, 0.9), 0.4: (0.55, 0.8)}
+    return search(
+        by_dropout,
+        curves,
+        SASRecSettings(dropout=0.1),
+        name="test",
+        key="",
+        tuning=TuningSettings(space={"dropout": list(curves)}, trials=4, jobs=1),
+        compute=ComputeSettings(workers=1),
+        seed=0,
+        folder=tmp_path_factory.mktemp("uneven"),
+        also_try=[{"dropout": dropout} for dropout in curves],
+    )
+
+
+def test_every_trial_is_scored_by_its_best_step_and_counted_from_one(uneven):
+    record = uneven.record("live")
+    assert [(t.name, t.tags["state"], t.metrics, t.curves) for t in record.children] == [
+        ("trial 1", "complete", {"objective": 0.6}, {"best_objective": [0.5, 0.6, 0.6]}),
+        ("trial 2", "complete", {"objective": 0.7}, {"best_objective": [0.5, 0.7, 0.7]}),
+        ("trial 3", "pruned", {}, {"best_objective": [0.5, 0.5]}),
+        ("trial 4", "complete", {"objective": 0.8}, {"best_objective": [0.55, 0.8]}),
+    ]
+    assert record.curves == {"best_objective": [0.6, 0.7, 0.7, 0.8]}
+    assert "is trial 4, with NDCG@10 0.8000. Trial 1, the default, has 0.6000" in describe(uneven)
+
+
+def test_the_picture_has_the_same_numbers_and_scores(uneven):
+    draw_history(axes := Figure().subplots(), uneven.trials, "NDCG@10")
+    assert {line.get_label(): line.get_xydata().tolist() for line in axes.lines} == {
+        "best so far": [[1, 0.6], [2, 0.7], [3, 0.7], [4, 0.8]],
+        "finished": [[1, 0.6], [2, 0.7], [4, 0.8]],
+        "pruned": [[3, 0.5]],
+    }
 
 
 def test_the_space_is_split_by_model_however_it_is_written():

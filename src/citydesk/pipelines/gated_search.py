@@ -45,11 +45,8 @@ def search_gated(
         )
     if fixed := [name for name in FIXED if name in tuning.space]:
         raise CitydeskError(f"gated.{fixed[0]} cannot be searched. Remove it from tuning.space.")
-    default, device, saved = (
-        params.fusion.gated,
-        params.compute.device,
-        kept_findings(project, params),
-    )
+    default, device = params.fusion.gated, params.compute.device
+    saved = kept_findings(project, params)
     files = project.clicks, project.articles, project.windows, project.experts
     code = project.inputs / "code/fusion", project.inputs / "own_experts"
     return search(

@@ -101,6 +101,7 @@ def describe(result: Search[Any]) -> str:
     shown = {key: f"{v:.3g}" if isinstance(v, float) else v for key, v in result.found.items()}
     found = ", ".join(f"{key} {value}" for key, value in shown.items())
     return (
-        f"The best of {len(result.trials)} trials has NDCG@10 {result.value:.4f}, "
-        f"and the default {result.value_of_default:.4f}.\nIts settings: {found}"
+        f"The best of {len(result.trials)} trials is trial {result.winner}, with NDCG@10 "
+        f"{result.value:.4f}. Trial 1, the default, has {result.value_of_default:.4f}.\n"
+        f"The best settings: {found}"
     )

@@ -5,33 +5,31 @@ from pathlib import Path
 import optuna
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from optuna.trial import FrozenTrial, TrialState
+from optuna.trial import FrozenTrial
+
+from citydesk.tuning.trials import best_by_trial, is_complete, score
 
 FEWEST_FOR_IMPORTANCE = 2
 
 
 def draw_search(trials: list[FrozenTrial], objective: str, folder: Path) -> list[Path]:
-    complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
     history, importance = (Figure(figsize=(7, 4), layout="constrained") for _ in range(2))
-    _history(history.subplots(), trials, complete, objective)
-    _importance(importance.subplots(), complete)
+    draw_history(history.subplots(), trials, objective)
+    _importance(importance.subplots(), list(filter(is_complete, trials)))
     folder.mkdir(parents=True, exist_ok=True)
     history.savefig(folder / "history.png")
     importance.savefig(folder / "importance.png")
     return [folder / "history.png", folder / "importance.png"]
 
 
-def _history(axes: Axes, trials: list[FrozenTrial], complete: list[FrozenTrial], name: str) -> None:
-    numbers, values = [trial.number for trial in complete], [t.values[0] for t in complete]
-    best = [max(values[: place + 1]) for place in range(len(values))]
-    axes.step(numbers, best, where="post", label="best so far")
-    axes.plot(numbers, values, "o", label="finished")
-    pruned = [t for t in trials if t.state == TrialState.PRUNED and t.intermediate_values]
-    if pruned:
-        reached = [list(trial.intermediate_values.values())[-1] for trial in pruned]
-        axes.plot([trial.number for trial in pruned], reached, "x", label="pruned")
-    axes.set(xlabel="trial (0 is the default)", ylabel=name)
-    axes.locator_params(axis="x", integer=True)
+def draw_history(axes: Axes, trials: list[FrozenTrial], objective: str) -> None:
+    numbered = dict(enumerate(trials, start=1))
+    axes.step(list(numbered), best_by_trial(trials), where="post", label="best so far")
+    for label, marker, complete in (("finished", "o", True), ("pruned", "x", False)):
+        if own := {n: score(t) for n, t in numbered.items() if is_complete(t) == complete}:
+            axes.plot(list(own), list(own.values()), marker, label=label)
+    axes.set(xlabel="trial (1 is the default)", ylabel=objective)
+    axes.locator_params(axis="x", integer=True, min_n_ticks=1)
     axes.legend()
 
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate, chain
+from itertools import chain
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -22,9 +22,10 @@ from citydesk.project.settings import TuningSettings
 from citydesk.settings import Settings
 from citydesk.tracking.records import Record
 from citydesk.tuning.space import Point, Space
+from citydesk.tuning.trials import best_by_step, best_by_trial, is_complete, score
 
-# objective(shared, settings, report) -> a value to maximise, at its best step.
-# report(step, value) raises to prune.
+# objective(shared, settings, report) -> a value to maximise. It calls report(step, value) after
+# each step but the last, which raises to prune. A trial's score is the best of all these.
 Objective = Callable[[Any, Any, Callable[[int, float], None]], float]
 Trials = list[FrozenTrial]
 FINISHED = (TrialState.COMPLETE, TrialState.PRUNED)
@@ -39,9 +40,20 @@ class Search[Config: Settings]:
     name: str
     key: str
     best: Config
-    value: float
-    value_of_default: float
     trials: Trials  # the finished ones, the default's first
+
+    @property
+    def value(self) -> float:
+        return max(map(score, self.trials))
+
+    @property
+    def value_of_default(self) -> float:
+        return score(self.trials[0])
+
+    @property
+    def winner(self) -> int:
+        """The best trial's number. Optuna counts from 0, and all that people read from 1."""
+        return best_by_trial(self.trials).index(self.value) + 1
 
     @property
     def found(self) -> dict[str, Any]:
@@ -50,15 +62,26 @@ class Search[Config: Settings]:
         return {name: getattr(self.best, name) for name in [*self.trials[0].params, *schedule]}
 
     def record(self, protocol: str) -> Record:
-        history = list(accumulate(map(_value, self.trials), max))
         return Record(
             f"search {self.name}",
             "search",
             params=self.found,
             metrics={"objective": self.value, "objective_of_default": self.value_of_default},
-            curves={"best_objective": history},
+            curves={"best_objective": best_by_trial(self.trials)},
             tags={"protocol": protocol},
-            children=[_record(trial) for trial in self.trials],
+            children=[self._trial_record(number) for number in range(1, len(self.trials) + 1)],
+        )
+
+    def _trial_record(self, number: int) -> Record:
+        trial = self.trials[number - 1]
+        curve = [round(value, 5) for value in best_by_step(trial)]  # to fit a column
+        return Record(
+            f"trial {number}",
+            "trial",
+            params=trial.params,
+            metrics={"objective": curve[-1]} if is_complete(trial) else {},
+            curves={"best_objective": curve},
+            tags={"state": trial.state.name.lower(), "search": self.name},
         )
 
 
@@ -105,16 +128,12 @@ def search[Config: Settings](
         run_jobs(_run_trial, shared, jobs, compute, title=title, on_result=save)
     # A longer search of the same study must not change what a shorter one returns.
     counted = [each for each in _finished(study) if each.number < goal or each.params in initial]
-    best = max(counted, key=_value)
+    best = max(counted, key=score)
     settings = space.settings(best.params)
-    steps = [step for step, value in best.intermediate_values.items() if value == _value(best)]
+    steps = [step for step, value in best.intermediate_values.items() if value == score(best)]
     if steps and hasattr(settings, STOP):
         settings = settings.model_copy(update={STOP: steps[0]})
-    return Search(name, key, settings, _value(best), _value(counted[0]), counted)
-
-
-def _value(trial: FrozenTrial) -> float:
-    return trial.values[0] if trial.state == TrialState.COMPLETE else -math.inf
+    return Search(name, key, settings, counted)
 
 
 def _open(journal: Path) -> JournalStorage:
@@ -169,9 +188,9 @@ def _save(
     trial_id = storage.get_trial_id_from_study_id_trial_number(study_id, number)
     for step, value in result.intermediate_values.items():
         storage.set_trial_intermediate_value(trial_id, step, value)
-    if math.isfinite(_value(result)):
-        study.tell(number, result.value)
-    else:  # it was pruned, or its training diverged
+    if result.state != TrialState.PRUNED and math.isfinite(score(result)):
+        study.tell(number, score(result))
+    else:  # it was pruned, or its training diverged from the first step
         study.tell(number, state=TrialState.PRUNED)
 
 
@@ -189,14 +208,3 @@ def _run_trial(shared: Any, job: tuple[Objective, Settings, Trials]) -> FrozenTr
 
     study.optimize(lambda trial: objective(shared, settings, partial(report, trial)), n_trials=1)
     return study.trials[-1]
-
-
-def _record(trial: FrozenTrial) -> Record:
-    return Record(
-        f"trial {trial.number}",
-        "trial",
-        params=trial.params,
-        metrics={"objective": trial.values[0]} if trial.state == TrialState.COMPLETE else {},
-        curves={"objective_by_step": list(trial.intermediate_values.values())},
-        tags={"state": trial.state.name.lower()},
-    )
