@@ -1,16 +1,16 @@
 """MLflow's UI in a browser, and MLflow and DVC as remote stores."""
 
+import json
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
 from contextlib import suppress
-from urllib.parse import urlsplit
 
 import httpx
 import pytest
+from browser.browsers import CHROMIUM_OPTIONS, program
 from playwright.sync_api import expect, sync_playwright
 from projects import CITYDESK, call, citydesk
 
@@ -22,9 +22,20 @@ def answers(port):
         return httpx.get(f"http://127.0.0.1:{port}/health", trust_env=False).is_success
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Install chromium.")
+def expect_in_sight(page, columns):
+    for name in columns:
+        header = page.get_by_role("columnheader").filter(has=page.get_by_text(name, exact=True))
+        expect(header.first).to_be_in_viewport(ratio=1, timeout=60_000)
+
+
+def open_and_come_back(page, run):
+    page.get_by_role("link", name=run, exact=True).click()
+    expect(page.get_by_role("tab", name="Artifacts")).to_be_visible(timeout=60_000)
+    page.go_back()
+
+
 @pytest.mark.slow
-def test_the_ui_shows_the_experts_the_fusions_and_the_champion(
+def test_the_ui_keeps_the_scores_in_sight_and_shows_the_trials_and_the_champion(
     own_project, free_port, start, until, gone
 ):
     ui = start(
@@ -35,25 +46,40 @@ def test_the_ui_shows_the_experts_the_fusions_and_the_champion(
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
-    address = re.search(r"http://\S+", ui.stdout.readline())[0]
+    leaderboard, trials = (re.search(r"http://\S+", ui.stdout.readline())[0] for _ in range(2))
     until(lambda: answers(free_port))
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=["--disable-gpu", "--disable-quic"]
+            executable_path=program("chromium"), args=CHROMIUM_OPTIONS
         )
-        page = browser.new_page(viewport={"width": 1500, "height": 2000})
-        page.route(lambda url: urlsplit(url).hostname != "127.0.0.1", lambda route: route.abort())
-        page.goto(address)
-        for name in ("sasrec_global", "sknn_local", "gated", "sasrec_mlp"):
-            expect(page.get_by_role("link", name=name, exact=True).first).to_be_visible(
-                timeout=60_000
-            )
-        page.screenshot(path=own_project.root / "runs.png")
+        page = browser.new_page(viewport={"width": 1280, "height": 800})
+        page.goto(leaderboard)
+        scores = "validation_mrr_at_10", "test_mrr_at_10", "test_mrr_ratio", "test_hr_at_10"
+        expect_in_sight(page, scores)
+        for name in ("gated", "sasrec_global", "sasrec_mlp", "trending"):
+            expect(page.get_by_role("link", name=name, exact=True).first).to_be_visible()
+        expect(page.get_by_role("link", name="pipeline")).to_have_count(0)
+        open_and_come_back(page, "trending")
+        expect_in_sight(page, scores)
+
+        page.get_by_role("button", name="Views").click()
+        page.get_by_text("Trials", exact=True).click()
+        expect_in_sight(page, ["objective", "state"])
+        open_and_come_back(page, "trial 1")
+        expect_in_sight(page, ["objective", "state"])
+        page.goto(trials)
+        expect_in_sight(page, ["objective", "learning_rate"])
+
         page.goto(f"http://127.0.0.1:{free_port}/#/models/citydesk")
         expect(page.get_by_role("row").filter(has_text="champion").first).to_contain_text(
             "Version 1", timeout=60_000
         )
         browser.close()
+    with httpx.Client(base_url=f"http://127.0.0.1:{free_port}", trust_env=False) as server:
+        run_id = json.loads(own_project.registration.read_text())["run_id"]
+        file = server.get("/get-artifact", params={"run_id": run_id, "path": "leaderboard.csv"})
+        assert file.content == own_project.leaderboard.read_bytes()
+        assert server.get("/leaderboard", headers={"Host": "news.example"}).status_code == 403
     assert (
         "Use --port"
         in citydesk("ui", "--port", free_port, cwd=own_project.root, check=False).stderr

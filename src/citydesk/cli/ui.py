@@ -2,15 +2,17 @@
 
 import os
 import socket
-import sys
+import warnings
+from contextlib import suppress
 
 import click
 
 from citydesk.errors import CitydeskError
 from citydesk.project.folder import Project
 from citydesk.tracking.store import TrackingStore
+from citydesk.tracking.ui import opening_page, serve_ui
+from citydesk.tracking.views import save_views, views
 
-VIEW = "viewStateShareKey=leaderboard&workflowType=machine_learning"
 HOST = "127.0.0.1"  # MLflow has no login, and whoever reaches it can move the champion
 
 
@@ -29,25 +31,21 @@ def command(port: int) -> None:
     if store.uri.startswith(("http:", "https:")):
         click.echo(f"This project's runs are on an MLflow server: {store}")
         return
+    named, pages = views(project.params.tuning.space), {}
     with store.connect() as client:
         store.repair_paths()
         experiment = client.get_experiment_by_name(tracking.experiment)
+        if experiment and experiment.lifecycle_stage == "active":
+            save_views(client, experiment, named)
+            pages = {name: opening_page(experiment.experiment_id, named[name]) for name in named}
     try:
-        socket.create_server((HOST, port)).close()
+        listener = socket.create_server((HOST, port))
     except OSError as error:
         raise CitydeskError(f"Port {port}: {os.strerror(error.errno or 0)}. Use --port.") from None
-    page = f"#/experiments/{experiment.experiment_id}/runs?{VIEW}" if experiment else ""
-    click.echo(f"MLflow will be at http://{HOST}:{port}/{page} in a few seconds. Ctrl-C stops it.")
-    # One worker and no job runner start in 6 s; MLflow's defaults take 22 s and 16 processes.
-    environment = os.environ | {
-        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-        "MLFLOW_ENABLE_AI_GATEWAY": "false",
-        "MLFLOW_BACKEND_STORE_URI": store.uri,
-        "MLFLOW_REGISTRY_STORE_URI": store.uri,
-        "PYTHONWARNINGS": "ignore",
-    }
-    options = ["--host", HOST, "--port", str(port), "--workers", "1", "--no-serve-artifacts"]
-    # Ctrl-C reaches uvicorn twice, from the terminal and from MLflow, which it logs as an error.
-    options += ["--uvicorn-opts", "--log-level critical"]
+    site, first = f"http://{HOST}:{port}/", "leaderboard" if pages else ""
+    click.echo(f"MLflow will be at {site}{first} in a few seconds. Ctrl-C stops it.")
+    if pages:
+        click.echo(f"The trials of tuning are at {site}trials")
     os.chdir(project.root)
-    os.execve(sys.executable, [sys.executable, "-m", "mlflow", "server", *options], environment)
+    with listener, warnings.catch_warnings(action="ignore"), suppress(KeyboardInterrupt):
+        serve_ui(store, pages, listener)

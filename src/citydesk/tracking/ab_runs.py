@@ -3,15 +3,19 @@
 import json
 from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime, time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from citydesk.evaluation.ab.result import METRICS, Result
 from citydesk.evaluation.ab.words import summary
 from citydesk.hashing import digest
 from citydesk.tracking.records import flatten
 from citydesk.tracking.registry import Registry
-from citydesk.tracking.runs import experiment_id, valid_key
+from citydesk.tracking.runs import as_params, open_experiment, valid_key
 from citydesk.tracking.store import TrackingStore
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Run
 
 KIND = "ab_test"
 LOGGED_UNTIL = "logged_until"  # a tag of the run: the last day whose figures it has
@@ -20,16 +24,15 @@ VERSION_TAG = "ab_test_{}"
 
 def log_test(store: TrackingStore, experiment: str, result: Result, today: date) -> str:
     """Return the run's id. MLflow keeps every metric for good, so a day is logged at its end."""
-    store.create()
+    experiment_id = open_experiment(store, experiment)
     with store.connect() as client:
-        store.repair_paths()
-        run = _run_of(client, experiment_id(client, experiment, store.artifact_root), result)
+        run = _run_of(client, experiment_id, result)
         if run.info.status != "FINISHED" and run.info.lifecycle_stage == "active":
             _update(client, run, result, today)
         return run.info.run_id
 
 
-def _run_of(client: Any, experiment: str, result: Result) -> Any:
+def _run_of(client: MlflowClient, experiment: str, result: Result) -> Run:
     from mlflow.entities import ViewType
 
     test = result.test
@@ -41,8 +44,8 @@ def _run_of(client: Any, experiment: str, result: Result) -> Any:
     return client.create_run(experiment, test.started // 1000, tags, f"ab {test.name}")
 
 
-def _update(client: Any, run: Any, result: Result, today: date) -> None:
-    from mlflow.entities import Metric, Param, RunTag
+def _update(client: MlflowClient, run: Run, result: Result, today: date) -> None:
+    from mlflow.entities import Metric, RunTag
 
     test, run_id = result.test, run.info.run_id
     logged = date.fromisoformat(run.data.tags.get(LOGGED_UNTIL, str(date.min)))
@@ -53,7 +56,7 @@ def _update(client: Any, run: Any, result: Result, today: date) -> None:
         for name, value in _metrics(result.by_day[day]).items()
     ]
     design = result.design() | {"arms": ",".join(test.arms), "box": test.box or "(all)"}
-    params = [Param(valid_key(k), str(v)) for k, v in flatten(design).items() if k != "stopped"]
+    params = as_params({name: value for name, value in design.items() if name != "stopped"})
     client.log_batch(run_id, metrics, [] if run.data.params else params)
     tags = {
         "verdict": result.verdict,

@@ -3,7 +3,8 @@
 import hashlib
 import json
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from typing import Any
 
 import pandas as pd
 
@@ -44,7 +45,7 @@ class Registration:
             self.registry.set_reason(paper, "The best of the paper's own fusions, on validation.")
         if not is_experiment or CHAMPION not in aliases or not self.project.reader_log.exists():
             keep_readers(self.project)
-        name, champion = f"Version {number} ({self._fusion('best')})", aliases.get(CHAMPION)
+        name, champion = f"Version {number} ({self._insights['best']})", aliases.get(CHAMPION)
         if champion != number:
             return f"{name} {self._promote_if_better(number, champion, is_experiment)}"
         reason = self.registry.get(number).tags.get("reason", "")
@@ -55,7 +56,7 @@ class Registration:
         # A model of the synthetic newspaper has no claim on a real one.
         is_vacant = not champion or (tags.get("synthetic") == "true" and not self._synthetic)
         to_beat = None if is_vacant or tags.get("fusion") == STARTER else champion
-        against = json.loads(self.project.insights.read_text())["against"]
+        against = self._insights["against"]
         trending, starter = (Comparison.from_json(against[name]) for name in (TRENDING, STARTER))
         decision = decide(
             trending, starter, partial(self._compare, number, to_beat) if to_beat else None
@@ -101,12 +102,13 @@ class Registration:
     def _synthetic(self) -> bool:
         return json.loads(self.project.ingest_summary.read_text())["synthetic"]
 
-    def _fusion(self, bundle: str) -> str:
-        return json.loads(self.project.insights.read_text())[bundle]
+    @cached_property
+    def _insights(self) -> dict[str, Any]:
+        return json.loads(self.project.insights.read_text())
 
     def _add(self, bundle: str) -> str:
         """Register a bundle as the model of its fusion's child run."""
-        fusion = self._fusion(bundle)
+        fusion = self._insights[bundle]
         with self.registry.store.connect() as client:
             parent = client.get_run(self.run_id)
             children = client.search_runs(

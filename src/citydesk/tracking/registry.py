@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 from citydesk.errors import CitydeskError
 from citydesk.hashing import digest
@@ -12,6 +12,9 @@ from citydesk.project.folder import Project
 from citydesk.project.settings import TrackingSettings
 from citydesk.tracking.packaging import bundle_in, download, log_model, rewrite_model
 from citydesk.tracking.store import TrackingStore
+
+if TYPE_CHECKING:
+    from mlflow.entities.model_registry import RegisteredModel
 
 CHAMPION, PAPER = "champion", "paper"
 HOLD_NOTE = "A rollback holds the champion in place until `citydesk models promote VERSION`."
@@ -81,7 +84,7 @@ class Registry:
     def _named(self) -> str:
         return f"name = '{self.name}'"
 
-    def _search_models(self, condition: str | None = None) -> list[Any]:
+    def _search_models(self, condition: str | None = None) -> list[RegisteredModel]:
         if self.store.missing:
             return []
         with self.store.connect() as client:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from citydesk.errors import CitydeskError
 from citydesk.hashing import digest
@@ -16,28 +16,17 @@ from citydesk.project.folder import Project
 from citydesk.project.params import Params, experiment_name
 from citydesk.tracking.records import PARENT, Record, flatten, read_records
 from citydesk.tracking.store import TrackingStore
+from citydesk.tracking.views import LEADING, save_views, views
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Param
 
 # These say where a run took place, and nothing about its results.
 UNLOGGED = {"compute", "serving", "tracking"}
 # A tag of runs and versions, and the variable that hands its value to the stages: the project's id.
 AUTOMATIC, AUTOMATIC_VARIABLE = "automatic", "CITYDESK_AUTOMATIC"
-LEADING = ("validation_mrr_at_10", "test_mrr_at_10", "test_mrr_ratio", "test_hr_at_10")
-# The view that `citydesk ui` opens. Sorted by a metric, the UI lists children beside parents.
-LEADERBOARD = {
-    "searchFilter": "metrics.validation_mrr_at_10 >= 0",
-    "orderByKey": "metrics.`validation_mrr_at_10`",
-    "orderByAsc": False,
-    "selectedColumns": [
-        "tags.`kind`",
-        "tags.`experiment`",
-        *(f"metrics.`{name}`" for name in LEADING),
-        "attributes.`Models`",
-    ],
-}
-EXPERIMENT_TAGS = {
-    "mlflow.experimentKind": "custom_model_development",  # runs and models, not an LLM's traces
-    "mlflow.sharedViewState.leaderboard": json.dumps(LEADERBOARD),
-}
+EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}  # not an LLM's traces
 
 
 def publish(
@@ -120,10 +109,9 @@ def _results(record: Record) -> dict[str, Any]:
 def log_once(project: Project, params: Params, record: Record, tags: dict[str, str]) -> str:
     """Log a tree of runs, unless a whole one with the same `key` tag is there."""
     store = TrackingStore.of(project, params.tracking)
-    store.create()
+    experiment = open_experiment(store, params.tracking.experiment)
     with store.connect() as client:
-        store.repair_paths()
-        experiment = experiment_id(client, params.tracking.experiment, store.artifact_root)
+        save_views(client, client.get_experiment(experiment), views(params.tuning.space))
         earlier = client.search_runs([experiment], f"tags.key = '{tags['key']}'")
         for run in earlier:
             if "mlflow.parentRunId" not in run.data.tags and run.info.status == "FINISHED":
@@ -133,30 +121,36 @@ def log_once(project: Project, params: Params, record: Record, tags: dict[str, s
         return _log(client, experiment, project.root, record, tags)
 
 
-def experiment_id(client: Any, name: str, artifact_root: str | None) -> str:
-    experiment = client.get_experiment_by_name(name)
-    if experiment is None:
-        return client.create_experiment(name, artifact_root, EXPERIMENT_TAGS)
-    if experiment.lifecycle_stage == "deleted":
-        client.restore_experiment(experiment.experiment_id)
-    return experiment.experiment_id
+def open_experiment(store: TrackingStore, name: str) -> str:
+    """Return its id, once it and the store are ready to be written to."""
+    store.create()
+    with store.connect() as client:
+        store.repair_paths()
+        experiment = client.get_experiment_by_name(name)
+        if experiment is None:
+            return client.create_experiment(name, store.artifact_root, EXPERIMENT_TAGS)
+        if experiment.lifecycle_stage == "deleted":
+            client.restore_experiment(experiment.experiment_id)
+        return experiment.experiment_id
 
 
-def _log(client: Any, experiment: str, root: Path, record: Record, tags: dict[str, str]) -> str:
-    from mlflow.entities import Metric, Param
+def _log(
+    client: MlflowClient, experiment: str, root: Path, record: Record, tags: dict[str, str]
+) -> str:
+    from mlflow.entities import Metric
 
     tags = tags | {"kind": record.kind} | {key: str(value) for key, value in record.tags.items()}
     run_id = client.create_run(experiment, tags=tags, run_name=record.name).info.run_id
     now = int(time.time() * 1000)
-    series = {name: [value] for name, value in record.metrics.items()} | record.curves
+    points = [(name, 0, value) for name, value in record.metrics.items()]
+    for name, curve in record.curves.items():  # epochs and trials count from 1
+        points += [(name, step, value) for step, value in enumerate(curve, start=1)]
     metrics = [
         Metric(valid_key(name), value, now, step)
-        for name, values in series.items()
-        for step, value in enumerate(values)
+        for name, step, value in points
         if value is not None and math.isfinite(value)
     ]
-    params = [Param(valid_key(key), str(value)) for key, value in flatten(record.params).items()]
-    client.log_batch(run_id, metrics, params)
+    client.log_batch(run_id, metrics, as_params(record.params))
     for path in record.artifacts:
         client.log_artifact(run_id, str(root / path))
     passed_on = ("protocol", "data_hash", "code_version", "key", "cached", "experiment", AUTOMATIC)
@@ -165,6 +159,12 @@ def _log(client: Any, experiment: str, root: Path, record: Record, tags: dict[st
         _log(client, experiment, root, child, inherited | {"mlflow.parentRunId": run_id})
     client.set_terminated(run_id)
     return run_id
+
+
+def as_params(nested: dict[str, Any]) -> list[Param]:
+    from mlflow.entities import Param
+
+    return [Param(valid_key(key), str(value)) for key, value in flatten(nested).items()]
 
 
 def valid_key(name: str) -> str:
