@@ -9,6 +9,7 @@ from citydesk.data.arrays import Array
 from citydesk.data.catalogue import LOCAL, Catalogue
 from citydesk.data.log import Log
 from citydesk.data.tables import LOCALITIES
+from citydesk.evaluation.repeats import listed_scores
 from citydesk.fusion.features import Features
 from citydesk.fusion.question_features import QuestionFeature
 from citydesk.fusion.ranking import best_first
@@ -22,17 +23,21 @@ READERS, SHOWN, FEWEST_READS = 250, 5, 5
 
 def insights(stream: Stream, model: Ranker, trending: Ranker, log: Log) -> dict[str, Any]:
     """Both rankers must have just replayed the log, on this stream."""
+    batch = _latest_readers(stream, log)
+    found = _sources(model, model.extractor.replay(batch))
+    return {"sources": found, "examples": example_lists(stream, model, trending, log)}
+
+
+def _latest_readers(stream: Stream, log: Log) -> EventBatch:
     latest = log.counted().select(slice(-20 * READERS, None))
     rows = np.nonzero(~pd.Series(latest.reader).duplicated(keep="last").to_numpy())[0][-READERS:]
     now = np.full(len(rows), stream.newest + 1)
-    batch = stream.ask(latest.reader[rows], now, latest.context[rows])
-    features, theirs = model.extractor.replay(batch), trending.extractor.replay(batch)
-    lists = {"ours": _top(model, features), "trending": _top(trending, theirs)}
-    return {"sources": _sources(model, features), "examples": _examples(batch, features, lists)}
+    return stream.ask(latest.reader[rows], now, latest.context[rows])
 
 
-def _top(model: Ranker, features: Features) -> Array:
-    positions = best_first(model.fusion.score(features), features.candidates >= 0)[:, :SHOWN]
+def _top(model: Ranker, features: Features, batch: EventBatch) -> Array:
+    scores = listed_scores(model, features, batch)
+    positions = best_first(scores, features.candidates >= 0)[:, :SHOWN]
     return np.take_along_axis(features.candidates, positions, 1)
 
 
@@ -60,10 +65,13 @@ def _sources(model: Ranker, features: Features) -> list[dict[str, Any]]:
     ]
 
 
-def _examples(
-    batch: EventBatch, features: Features, lists: dict[str, Array]
+def example_lists(
+    stream: Stream, model: Ranker, trending: Ranker, log: Log
 ) -> list[dict[str, Any]]:
     """The most local reader, a middling one and the least local, as shares and never as reads."""
+    batch = _latest_readers(stream, log)
+    features, theirs = model.extractor.replay(batch), trending.extractor.replay(batch)
+    lists = {"ours": _top(model, features, batch), "trending": _top(trending, theirs, batch)}
     events, catalogue, examples = batch.events, batch.catalogue, []
     regulars = np.nonzero(events.reads >= FEWEST_READS)[0]
     regulars = regulars[

@@ -1,4 +1,4 @@
-"""Tables of a replay: every model beside trending, overall and by slice."""
+"""Tables of a replay: every model beside trending and most read, overall and by slice."""
 
 from collections.abc import Mapping
 
@@ -11,9 +11,14 @@ from citydesk.evaluation.beyond import beyond_accuracy
 from citydesk.evaluation.metrics import HEADLINE, accuracy, per_question
 from citydesk.evaluation.questions import DIMENSIONS
 from citydesk.evaluation.replay import Answers
-from citydesk.evaluation.significance import mean_and_ratio, paired_difference
+from citydesk.evaluation.significance import mean_and_ratios, paired_difference
 
-BASELINE = "trending"
+BASELINE, MOST_READ_TODAY = "trending", "most_read_today"
+# For each baseline, the columns of its own score, and of a model's ratio to it with its interval.
+RATIO_COLUMNS = {
+    BASELINE: ("trending_mrr", "mrr_ratio", "ratio_low", "ratio_high"),
+    MOST_READ_TODAY: ("most_read_mrr", "most_read_ratio", "most_read_low", "most_read_high"),
+}
 
 
 def leaderboard(
@@ -29,7 +34,7 @@ def leaderboard(
             lists, shares = answered.lists[asked.index], asked["local_share"].to_numpy()
             rows.append(
                 {"model": model, "protocol": protocol, "window": window}
-                | _beside(asked, answered, answers[BASELINE])
+                | _beside(asked, answered, answers)
                 | accuracy(answered.ranks[asked.index])
                 | {"retrieved": float(answered.retrieved[asked.index].mean())}
                 | beyond_accuracy(lists, log.catalogue, clicks, shares)
@@ -48,7 +53,7 @@ def slices(questions: pd.DataFrame, answers: Mapping[str, Answers]) -> pd.DataFr
             for model, answered in answers.items():
                 hits = accuracy(answered.ranks[asked.index], (10,))
                 rows.append(
-                    {"model": model} | where | _beside(asked, answered, answers[BASELINE]) | hits
+                    {"model": model} | where | _beside(asked, answered, answers) | hits
                 )
     return pd.DataFrame(rows)
 
@@ -66,13 +71,16 @@ def segment_gain(asked: pd.DataFrame, own: Answers, general: Answers) -> dict[st
     }
 
 
-def _beside(asked: pd.DataFrame, answered: Answers, baseline: Answers) -> dict[str, float]:
-    ours, theirs = (per_question(a.ranks[asked.index], HEADLINE) for a in (answered, baseline))
-    readers = asked["reader"].to_numpy()
-    own, ratio = mean_and_ratio(ours, theirs, readers)
-    return {
-        "questions": len(asked),
-        **dict(zip((HEADLINE, "mrr_low", "mrr_high"), own, strict=True)),
-        "trending_mrr": float(theirs.mean()),
-        **dict(zip(("mrr_ratio", "ratio_low", "ratio_high"), ratio, strict=True)),
-    }
+def _beside(
+    asked: pd.DataFrame, answered: Answers, answers: Mapping[str, Answers]
+) -> dict[str, float]:
+    ours, *baselines = (
+        per_question(one.ranks[asked.index], HEADLINE)
+        for one in (answered, *(answers[name] for name in RATIO_COLUMNS))
+    )
+    own, ratios = mean_and_ratios(ours, baselines, asked["reader"].to_numpy())
+    figures: dict[str, float] = {"questions": len(asked)}
+    figures |= zip((HEADLINE, "mrr_low", "mrr_high"), own, strict=True)
+    for columns, theirs, ratio in zip(RATIO_COLUMNS.values(), baselines, ratios, strict=True):
+        figures |= zip(columns, (float(theirs.mean()), *ratio), strict=True)
+    return figures

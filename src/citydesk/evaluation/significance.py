@@ -46,10 +46,12 @@ def paired_ratio(a: NDArray, b: NDArray, readers: NDArray) -> Interval:
     return Interval(*_ratio_interval(above, below), _sign_flip(above - below))
 
 
-def mean_and_ratio(a: NDArray, b: NDArray, readers: NDArray) -> tuple[Bounds, Bounds]:
-    """`mean_interval` of a and `paired_ratio`, less the p-values, which cost the most."""
-    above, below, questions = _group_totals(readers, a, b, np.ones(len(a)))
-    return _ratio_interval(above, questions), _ratio_interval(above, below)
+def mean_and_ratios(
+    a: NDArray, others: Sequence[NDArray], readers: NDArray
+) -> tuple[Bounds, list[Bounds]]:
+    """`mean_interval` of a and `paired_ratio` to each, less the p-values, which cost the most."""
+    totals, questions, *theirs = _group_totals(readers, a, np.ones(len(a)), *others)
+    return _ratio_interval(totals, questions), [_ratio_interval(totals, one) for one in theirs]
 
 
 def holm(p_values: Sequence[float] | NDArray) -> NDArray[np.float64]:

@@ -8,7 +8,7 @@ import pandas as pd
 from citydesk.compute import parallel
 from citydesk.data.spreadsheet import write_csv
 from citydesk.evaluation.holdout import Holdout, beside_experts, beside_trending, replay_job
-from citydesk.evaluation.leaderboard import BASELINE, leaderboard, slices
+from citydesk.evaluation.leaderboard import BASELINE, RATIO_COLUMNS, leaderboard, slices
 from citydesk.evaluation.questions import LIVE, PAGE_LOAD, PROTOCOLS
 from citydesk.files import write_atomically
 from citydesk.fusion.methods import FUSIONS
@@ -26,6 +26,7 @@ from citydesk.tracking.records import PARENT, Record, write_records
 
 SUMMARY = (
     "mrr_at_10", "mrr_ratio", "hr_at_10", "ndcg_at_10", "retrieved", "coverage", "local_share",
+    "most_read_ratio",
 )  # fmt: skip
 
 
@@ -59,20 +60,21 @@ def run(project: Project, params: Params) -> None:
     best = answers[chosen["best"]]
     insights["against"] = {one: holdout.compare(best, answers[one]) for one in (BASELINE, STARTER)}
     write_atomically(project.insights, json.dumps(insights, indent=1))
+    by_slice = {}
     for protocol, sliced, board_file, slice_file in (
-        (LIVE, list(fusions), project.leaderboard, project.slices),
-        (PAGE_LOAD, [chosen["best"]], project.page_load_leaderboard, project.page_load_slices),
+        (LIVE, [*fusions, STARTER], project.leaderboard, project.slices),
+        (PAGE_LOAD, chosen.values(), project.page_load_leaderboard, project.page_load_slices),
     ):
         asked = holdout.questions[holdout.questions["protocol"] == protocol]
-        by_slice = slices(asked, {name: answers[name] for name in (*sliced, BASELINE)})
+        by_slice[protocol] = slices(asked, {n: answers[n] for n in (*sliced, *RATIO_COLUMNS)})
         write_csv(board[board["protocol"] == protocol].round(5), board_file)
-        write_csv(by_slice.round(5), slice_file)
+        write_csv(by_slice[protocol].round(5), slice_file)
     summary = {
         protocol: {role: _metrics(board, protocol, name, SUMMARY) for role, name in chosen.items()}
         for protocol in PROTOCOLS
     }
     write_atomically(project.metrics, json.dumps(summary, indent=1))
-    write_records(project, "evaluate", _records(project, board, insights))
+    write_records(project, "evaluate", _records(project, board, by_slice[LIVE], insights))
 
 
 def _kind(name: str, is_fusion: bool) -> str:
@@ -90,10 +92,17 @@ def _metrics(
     return {f"{window}_{name}": round(float(value), 5) for (window, name), value in figures.items()}
 
 
-def _records(project: Project, board: pd.DataFrame, insights: dict[str, Any]) -> list[Record]:
+def _records(
+    project: Project, board: pd.DataFrame, by_slice: pd.DataFrame, insights: dict[str, Any]
+) -> list[Record]:
+    # The report needs these of a champion that a later run has not replaced.
+    new = by_slice.query("window == 'test' and dimension == 'history_length'")
+    new = new[new["slice"] == "new reader"].assign(window="test_new_reader")
+
     def metrics(model: str) -> dict[str, float]:
         at_page_load = _metrics(board, PAGE_LOAD, model, SUMMARY[:3]).items()
-        return _metrics(board, LIVE, model) | {f"{PAGE_LOAD}_{n}": v for n, v in at_page_load}
+        live = _metrics(board, LIVE, model) | _metrics(new, LIVE, model)
+        return live | {f"{PAGE_LOAD}_{name}": value for name, value in at_page_load}
 
     tuned = {BASELINE: {"half_life_minutes": insights["trending_half_life_minutes"]}}
     tables = [project.leaderboard, project.slices]

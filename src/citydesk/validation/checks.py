@@ -52,11 +52,11 @@ def check_schema(clicks: pd.DataFrame, articles: pd.DataFrame) -> list[Check]:
     of_clicks = {
         "have rows": expect.ExpectTableRowCountToBeBetween(min_value=1),
         f"have the columns {', '.join(CLICK_COLUMNS)}": columns(column_set=list(CLICK_COLUMNS)),
-        **{f"have a {name} in every row": filled(column=name) for name in CLICK_COLUMNS},
+        **{f"have {name} filled in every row": filled(column=name) for name in CLICK_COLUMNS},
     }
     of_articles = {
         f"have the columns {', '.join(ARTICLE_COLUMNS)}": columns(column_set=list(ARTICLE_COLUMNS)),
-        "have an article_id in every row": filled(column="article_id"),
+        "have article_id filled in every row": filled(column="article_id"),
         "list each article_id once": expect.ExpectColumnValuesToBeUnique(column="article_id"),
         "have local, nonlocal or nothing as locality": expect.ExpectColumnValuesToBeInSet(
             column="locality", value_set=list(LOCALITIES)
