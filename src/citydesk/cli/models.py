@@ -7,6 +7,7 @@ import click
 from citydesk.cli.text import printable, table
 from citydesk.project.folder import Project
 from citydesk.project.params import Params, override
+from citydesk.report.page import refresh_report
 from citydesk.tracking.registry import CHAMPION, HOLD_NOTE, REMOVED, Registry, Version
 
 RECORDED = {"validation_mrr_at_10": "validation MRR@10", "test_mrr_at_10": "test MRR@10"}
@@ -127,6 +128,7 @@ def promote(version: str, reason: str) -> None:
     load_weights(registry, number)  # a version that does not load must not become the champion
     registry.promote(number, f"Promoted by hand. {reason[:2000]}".strip())
     click.echo(f"Version {number} is the champion.")
+    _refresh_report()
 
 
 @command.command()
@@ -144,6 +146,12 @@ def rollback() -> None:
     load_weights(registry, number)
     registry.roll_back(number)
     click.echo(f"Version {number} is the champion again.\n{HOLD_NOTE}")
+    _refresh_report()
+
+
+def _refresh_report() -> None:
+    if (project := Project.around()) and (problem := refresh_report(project)):
+        click.echo(printable(problem), err=True)
 
 
 def _open() -> tuple[Params, Registry]:

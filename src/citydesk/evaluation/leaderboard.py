@@ -52,9 +52,7 @@ def slices(questions: pd.DataFrame, answers: Mapping[str, Answers]) -> pd.DataFr
             where = {"protocol": protocol, "window": window, "dimension": dimension, "slice": name}
             for model, answered in answers.items():
                 hits = accuracy(answered.ranks[asked.index], (10,))
-                rows.append(
-                    {"model": model} | where | _beside(asked, answered, answers) | hits
-                )
+                rows.append({"model": model} | where | _beside(asked, answered, answers) | hits)
     return pd.DataFrame(rows)
 
 

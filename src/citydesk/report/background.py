@@ -1,34 +1,38 @@
-"""The charts of what the model rests on: the data, the labels, and the work that came before."""
+"""What the model rests on: the data, the labels, and the work that came before."""
 
-import math
+import re
 
-import pandas as pd
 from markupsafe import Markup
 
-from citydesk.data.windows import WINDOWS
 from citydesk.report import charts, words
-from citydesk.report.charts import Bar, Cell
+from citydesk.report.charts import Bar
 from citydesk.report.data import ReportData, Row
+from citydesk.report.gains import SIGNS, Significance
 from citydesk.report.words import LABELLERS, LOCALITIES, percent
-from citydesk.validation.shares import NONE, UNKNOWN
+from citydesk.studies.study import LEVEL
 
-CATEGORIES_SHOWN = 8
-MIX_NAMES = {"category": {NONE: "No category"}, "locality": LOCALITIES | {NONE: "No label"}}
+PERIODS = {"train": "first", "fusion": "second", "validation": "third", "test": "last"}
+# Of the fusion study's comparisons, those with the general model that need no paper to be read.
+BLENDS = {"sasrec_mlp": "The paper’s way of combining them", "gated": "citydesk’s way"}
 
 
-def mix(data: ReportData, kind: str) -> Markup | None:
-    """Those that were largest in any window, so that a sudden story shows."""
-    shares = pd.DataFrame(data.validation["shares"][kind])[list(WINDOWS)].fillna(0)
-    if set(shares.index) <= {NONE, UNKNOWN}:
-        return None
-    order = shares.max(axis=1).sort_values(ascending=False, kind="stable").index
-    shares = shares.loc[order].rename(index=MIX_NAMES[kind] | {UNKNOWN: "Unknown story"})
-    rows = list(shares[:CATEGORIES_SHOWN].iterrows())
-    if len(shares) > CATEGORIES_SHOWN:
-        rows.append(("All others", shares[CATEGORIES_SHOWN:].sum()))
-    most = shares.to_numpy().max()
-    cells = [(str(name), [Cell(percent(s), s / most) for s in own]) for name, own in rows]
-    return charts.grid([window.capitalize() for window in WINDOWS], cells)
+def warnings(data: ReportData) -> list[str]:
+    """What the checks found, once each, with the page's names for the windows."""
+    found = []
+    for check in data.validation["checks"]:
+        for problem in check["problems"]:
+            text = re.sub(r" The whole \w+ mix diverges by \S+$", "", problem)
+            text = re.sub(r"the locality '(non)?local' has", _stories_have, text)
+            found.append(re.sub(f"the ({'|'.join(PERIODS)}) window", _period, text))
+    return list(dict.fromkeys(found))
+
+
+def _stories_have(match: re.Match[str]) -> str:
+    return f"{'non-' * bool(match[1])}local stories have"
+
+
+def _period(match: re.Match[str]) -> str:
+    return f"the {PERIODS[match[1]]} period"
 
 
 def label_sources(data: ReportData) -> Markup:
@@ -41,8 +45,20 @@ def label_sources(data: ReportData) -> Markup:
     return charts.bars(rows)
 
 
+def classifier_trial(data: ReportData) -> tuple[float, str, bool] | None:
+    """Its balanced accuracy on held-out labels of any source, their number, and if it is used."""
+    pattern = r"balanced accuracy of (\d\.\d+) on ([\d,]+) held-out labels(.*not used)?"
+    found = re.search(pattern, "\n".join(data.labels["notes"]))
+    return (float(found[1]), found[2], not found[3]) if found else None
+
+
 def label_agreement(data: ReportData) -> Markup | None:
-    """For each step: of the stories that editors gave a label, how many it gave the same."""
+    """For each step: of the stories that editors gave a label, how many it gave the same.
+
+    Where editors labelled only some stories, those tend to be the ones that a step got wrong.
+    """
+    if 2 * data.labels["sources"].get("editors", 0) < data.labels["articles"]:
+        return None
     rows = [
         Bar(
             f"{LABELLERS.get(step, step)}: {LOCALITIES[label].lower()}",
@@ -56,48 +72,30 @@ def label_agreement(data: ReportData) -> Markup | None:
     return charts.bars(rows) if rows else None
 
 
-def champions(data: ReportData) -> Markup | None:
-    rows = [
-        charts.verdict_dot(
-            f"Version {champion.version}, {words.day(champion.since)}",
-            gain.short,
-            (gain.ratio - 1, gain.low - 1, gain.high - 1),
-            gain.verdict,
-        )
-        for champion in data.champions.recent
-        if (gain := champion.gain) and math.isfinite(gain.high)
+def fusion_study(data: ReportData) -> list[tuple[str, str]]:
+    """Protocols share no list, so this is the study's first."""
+    first = data.fusion_study[0]["protocol"] if data.fusion_study else ""
+    return [
+        (BLENDS[row["model"]], _finding(row))
+        for row in data.fusion_study
+        if (row["protocol"], row["against"]) == (first, "sasrec_global") and row["model"] in BLENDS
     ]
-    return charts.dots(rows, charts.CHANGE, mark=0) if rows else None
 
 
-def tuning(data: ReportData) -> Markup | None:
-    trials = [trial for search in data.searches for trial in search.children]
-    finished = {
-        number: trial.metrics["objective"]
-        for number, trial in enumerate(trials, start=1)
-        if "objective" in trial.metrics
-    }
-    label = "Trial (the first has the usual settings)"
-    return charts.progress(finished, label) if finished else None
-
-
-def fusion_study(data: ReportData) -> Markup | None:
-    """Protocols share no chart, so this is the study's first."""
-    rows = [row for row in data.fusion_study if row["protocol"] == data.fusion_study[0]["protocol"]]
-    return _comparisons([(row["question"], row) for row in rows])
-
-
-def locality_study(data: ReportData) -> Markup | None:
+def locality_study(data: ReportData) -> list[tuple[str, str]]:
     """Each category's own model against the global one."""
     rows = []
     for row in data.locality_study:
         if (row["subcategory"], row["against"]) == ("all", "global"):
             locality = row["model"].rpartition("/")[2]
             label = words.segment_label(row["category"], None if locality == "all" else locality)
-            rows.append((label, row))
-    return _comparisons(rows)
+            rows.append((label, _finding(row)))
+    return rows
 
 
-def _comparisons(rows: list[tuple[str, Row]]) -> Markup | None:
-    marks = [charts.difference_dot(label, row, row["p_corrected"]) for label, row in rows]
-    return charts.dots(marks, charts.SIGNED, mark=0) if marks else None
+def _finding(row: Row) -> str:
+    """By the corrected p-value. The interval is not corrected, so it is not shown beside this."""
+    direction: Significance = "better" if row["difference"] > 0 else "worse"
+    if row["p_corrected"] >= LEVEL:
+        return f"{SIGNS['unclear']} Too close to call"
+    return f"{SIGNS[direction]} Clearly {direction}"

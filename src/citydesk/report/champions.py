@@ -8,10 +8,11 @@ from typing import Self
 from citydesk.errors import CitydeskError
 from citydesk.hashing import digest
 from citydesk.project.folder import Project
-from citydesk.report.words import Gain
+from citydesk.report.gains import Gains, gains_of
 from citydesk.tracking.registry import CHAMPION, Reason, Registry, Version
 
 CHAMPIONS_SHOWN = 8
+METRIC_PREFIXES = {"returning": "test_", "new": "test_new_reader_"}
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class PromotedVersion:
     since: datetime
     reasons: list[Reason]  # newest first
     synthetic: bool
-    gain: Gain | None  # in the test of the run that trained it
+    gains: dict[str, Gains]  # in the test of the run that trained it
 
 
 @dataclass(frozen=True)
@@ -56,11 +57,17 @@ def _promoted_version(registry: Registry, version: Version) -> PromotedVersion:
     metrics: dict[str, float] = {}
     with suppress(CitydeskError), registry.store.connect() as client:  # old runs may be purged
         metrics = client.get_run(version.run_id).data.metrics
+    rows = {
+        group: {k.removeprefix(prefix): v for k, v in metrics.items() if k.startswith(prefix)}
+        for group, prefix in METRIC_PREFIXES.items()
+        if f"{prefix}questions" in metrics
+    }
+    model = version.tags.get("fusion", "model")
     return PromotedVersion(
         version=version.number,
-        model=version.tags.get("fusion", "model"),
+        model=model,
         since=version.since,
         reasons=version.reasons[::-1],
         synthetic=version.tags.get("synthetic") == "true",
-        gain=Gain.of(metrics, "test_") if "test_questions" in metrics else None,
+        gains=gains_of(model, rows),
     )

@@ -1,14 +1,14 @@
-"""Four kinds of chart, as inline SVG.
+"""Three kinds of chart, as inline SVG.
 
 Each is drawn for a phone, with labels above the marks, and a wider page scales it up. Every value
 is written out and every verdict has a shape, so that no chart needs its colours.
 """
 
 import io
+import math
 import unicodedata
 import warnings
-from collections.abc import Mapping, Sequence
-from itertools import accumulate
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from markupsafe import Markup
@@ -17,19 +17,16 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
-from matplotlib.ticker import Formatter, FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from citydesk.report.words import Significance, change, signed
-from citydesk.studies.study import LEVEL
+from citydesk.report.gains import MIN_CLICKS, Gain
+from citydesk.report.words import change
 
 WIDTH, ROW_HEIGHT = 350, 40  # in points
 ROW_LENGTH = 47  # in characters
 INK, MUTED, RULE, PAPER = "#1d2329", "#59636e", "#d9d6cf", "#ffffff"
 BLUE, RUST, GREY = "#1f5f8b", "#b4532a", "#8c949c"
-SIGNS = {"better": "▲", "worse": "▼", "unclear": "≈"}
 COLOURS = {"better": BLUE, "worse": RUST, "unclear": GREY}
-PLAIN = FuncFormatter(lambda x, _: f"{round(x, 9):g}")
-SIGNED = FuncFormatter(lambda x, _: signed(round(x, 9), "g"))
 CHANGE = FuncFormatter(lambda x, _: change(1 + round(x, 9)))
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",  # the browser sets the text, in any script, and it can be searched
@@ -40,12 +37,7 @@ STYLE: dict[Any, Any] = {
     "font.size": 12.5,
     "font.family": "DejaVu Sans",
     "xtick.labelsize": 11,
-    "ytick.labelsize": 11,
     "xtick.color": MUTED,
-    "ytick.color": MUTED,
-    "axes.edgecolor": RULE,
-    "axes.labelcolor": MUTED,
-    "axes.labelsize": 11,
 }
 
 
@@ -54,7 +46,6 @@ class Bar(NamedTuple):
     text: str
     value: float
     baseline: float | None = None  # drawn as a hollow diamond
-    interval: Sequence[float] = ()  # low and high, which only `dots` draws
     bold: bool = False
     colour: str = BLUE
 
@@ -66,36 +57,26 @@ class Cell(NamedTuple):
     note: str = ""
 
 
-def verdict_dot(label: str, text: str, estimate: Sequence[float], verdict: Significance) -> Bar:
-    value, *interval = estimate
-    return Bar(label, f"{text} {SIGNS[verdict]}", value, interval=interval, colour=COLOURS[verdict])
-
-
-def difference_dot(label: str, row: Mapping[str, Any], corrected_p: float) -> Bar:
-    estimate = row["difference"], row["low"], row["high"]
-    direction: Significance = "better" if row["difference"] > 0 else "worse"
-    verdict = "unclear" if corrected_p >= LEVEL else direction
-    return verdict_dot(label, signed(row["difference"]), estimate, verdict)
-
-
 @rc_context(STYLE)
-def dots(rows: Sequence[Bar], ticks: Formatter, mark: float | None = None) -> Markup:
-    """Estimates with their intervals, on a scale that includes zero. `mark` is an upright line."""
-    axes = _row_axes(rows, foot=22)
-    for place, row in enumerate(rows):
-        axes.barh(place, row.value, 0.24, color=_tint(row.colour, 0.5))
-        axes.plot(row.interval, [place] * 2, "|-", color=INK, lw=1.2, ms=6)
-        axes.plot(row.value, place, "o", color=INK, ms=4.5, clip_on=False, zorder=4)
+def intervals(rows: Sequence[tuple[str, Gain]]) -> Markup:
+    """Gains beside a stroke at zero. A mark comes from the very interval that is drawn."""
+    axes, ends = _row_axes([Bar(label, gain.marked, 0) for label, gain in rows], foot=22), [0.0]
+    for place, (_, gain) in enumerate(rows):
+        if gain.clicks < MIN_CLICKS or math.isinf(gain.high):
+            continue
+        ends += (span := [gain.low - 1, gain.high - 1])
+        colour = COLOURS[gain.verdict]
         axes.axhline(place, color=RULE, lw=0.8, zorder=0)
-        if mark is not None:  # in pieces, so that it runs through no label
-            axes.plot(mark, place, "|", color=INK, ms=15, clip_on=False)
-    ends = [end for row in rows for end in (*row.interval, row.baseline or 0)]
-    least, most = min(0, mark or 0, *ends), max(0, mark or 0, *ends)
+        axes.plot(span, [place] * 2, color=colour, lw=2.5, solid_capstyle="butt")
+        axes.plot(gain.ratio - 1, place, "o", color=colour, ms=6, clip_on=False)
+        # In pieces, so that it runs through no label.
+        axes.plot(0, place, "|", color=INK, ms=15, clip_on=False)
+    least, most = min(ends), max(ends)
     room = (most - least or 1) * 0.06
     steps = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(least, most + room)
     axes.set_xticks([step for step in steps if least <= step <= most])  # none hangs over an edge
-    axes.set_xlim(least - room if least < 0 else 0, most + room)
-    axes.xaxis.set_major_formatter(ticks)
+    axes.set_xlim(least - room, most + room)
+    axes.xaxis.set_major_formatter(CHANGE)
     axes.tick_params(length=0)
     return _svg(axes)
 
@@ -104,7 +85,7 @@ def dots(rows: Sequence[Bar], ticks: Formatter, mark: float | None = None) -> Ma
 def bars(rows: Sequence[Bar], full: float = 1) -> Markup:
     axes = _row_axes(rows, foot=0)
     axes.barh(range(len(rows)), full, 0.24, color=_tint(GREY, 0.15))
-    axes.barh(range(len(rows)), [row.value for row in rows], 0.24, color=BLUE)
+    axes.barh(range(len(rows)), [row.value for row in rows], 0.24, color=[r.colour for r in rows])
     axes.set(xlim=(0, full), xticks=[])
     return _svg(axes)
 
@@ -134,22 +115,6 @@ def grid(columns: Sequence[str], rows: Sequence[tuple[str, Sequence[Cell | None]
     return _svg(axes)
 
 
-@rc_context(STYLE)
-def progress(tried: dict[int, float], label: str) -> Markup:
-    """Numbered attempts, and the best so far."""
-    axes = _axes(190, (0.15, 0.22, 0.82, 0.74))
-    numbers, values = list(tried), list(tried.values())
-    axes.step(numbers, list(accumulate(values, max)), where="post", color=GREY, lw=1.5)
-    axes.plot(numbers, values, "o", color=BLUE, ms=7)
-    axes.set(xlabel=label)
-    axes.margins(0.08, 0.25)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
-    axes.yaxis.set_major_locator(MaxNLocator(4))
-    axes.ticklabel_format(useOffset=False)
-    return _svg(axes)
-
-
 def _axes(height: int, box: tuple[float, float, float, float]) -> Axes:
     return Figure((WIDTH / 72, height / 72)).add_axes(box)
 
@@ -172,7 +137,7 @@ def _row_axes(rows: Sequence[Bar], foot: int) -> Axes:
 
 
 def _truncate(text: str, width: int) -> str:
-    """One line, cut to fit. Capitals and Chinese characters take more room."""
+    """One line, cut between words to fit. Capitals and Chinese characters take more room."""
     text = " ".join(
         "".join(" " if unicodedata.category(char) == "Cc" else char for char in text).split()
     )
@@ -180,7 +145,8 @@ def _truncate(text: str, width: int) -> str:
     for place, char in enumerate(text):
         used += 1.9 if unicodedata.east_asian_width(char) in "WF" else 1.2 if char.isupper() else 1
         if used > width:
-            return f"{text[: place - 1].rstrip()}…"
+            kept = text[:place]
+            return f"{kept.rpartition(' ')[0] or kept[:-1]}…"
     return text
 
 

@@ -9,17 +9,18 @@ import pandas as pd
 
 from citydesk.errors import CitydeskError
 from citydesk.evaluation.ab.result import Result
+from citydesk.evaluation.leaderboard import BASELINE
 from citydesk.hashing import digest
 from citydesk.ingest.formats.delimited import read_csv
 from citydesk.project.folder import Project
 from citydesk.report.champions import ChampionHistory
+from citydesk.report.examples import Example, champions_examples
+from citydesk.report.gains import Gains, gains_of
 from citydesk.report.live import live_results
-from citydesk.tracking.records import Record, read_records
 from citydesk.tracking.registry import Registry
 
 Row = dict[str, Any]
-TRENDING = "trending"
-UNTRAINED = (TRENDING, "starter")
+UNTRAINED = (BASELINE, "starter")
 # A category may be called 2024 or NA, so nothing guesses which columns are numbers.
 TEXT = {
     "model", "kind", "protocol", "window", "dimension", "slice",
@@ -37,10 +38,10 @@ class ReportData:
     validation: dict[str, Any]
     labels: dict[str, Any]
     synthetic: bool
-    searches: list[Record]
     fusion_study: list[Row]
     locality_study: list[Row]
     champions: ChampionHistory
+    examples: list[Example] | None  # the champion's. None if it does not load
     live: list[Result] | None  # None if the store cannot be read
 
     @classmethod
@@ -56,19 +57,21 @@ class ReportData:
                 )
         _require_finished(project)
         leaderboard = sorted(_test_rows(project.leaderboard), key=lambda row: -row["mrr_at_10"])
+        insights = json.loads(project.insights.read_bytes())
+        champions = ChampionHistory.read(project, registry)
         return cls(
             leaderboard={row["model"]: row for row in leaderboard},
             slices=_test_rows(project.slices),
             at_page_load={row["model"]: row for row in _test_rows(project.page_load_leaderboard)},
             page_load_slices=_test_rows(project.page_load_slices),
-            insights=json.loads(project.insights.read_bytes()),
+            insights=insights,
             validation=json.loads(project.validation.read_bytes()),
             labels=json.loads(labels.read_bytes()),
             synthetic=json.loads(project.ingest_summary.read_bytes())["synthetic"],
-            searches=read_records(project, "tune"),
             fusion_study=_rows(project.reports / "study-fusion-ablation.csv"),
             locality_study=_rows(project.reports / "study-locality-verdicts.csv"),
-            champions=ChampionHistory.read(project, registry),
+            champions=champions,
+            examples=champions_examples(project, registry, champions, insights),
             live=live_results(project),
         )
 
@@ -88,11 +91,31 @@ class ReportData:
         }
 
     @property
-    def on_first_story(self) -> Row | None:
-        """At page load."""
+    def champion_gains(self) -> dict[str, Gains]:
+        """For returning and for new readers, in the test of the run that trained it."""
+        champion = self.champions.current
+        if not self.champions.from_this_run:
+            return champion.gains
+        rows = {
+            "returning": self.leaderboard.get(champion.model),
+            "new": self.sliced("history_length", champion.model).get("new reader"),
+        }
+        return gains_of(champion.model, rows)
+
+    @property
+    def gains(self) -> dict[str, Gains]:
+        """Those of the model that the charts describe, wherever they were measured."""
         wanted = self.model, "story", "first story"
-        rows = self.page_load_slices
-        return next((r for r in rows if (r["model"], r["dimension"], r["slice"]) == wanted), None)
+        first = (
+            r for r in self.page_load_slices if (r["model"], r["dimension"], r["slice"]) == wanted
+        )
+        rows = {
+            "returning": self.leaderboard[self.model],
+            "page_load": self.at_page_load.get(self.model),
+            "first_story": next(first, None),
+            "local": self.sliced("locality").get("local"),
+        }
+        return gains_of(self.model, rows)
 
     @property
     def read_local_share(self) -> float | None:

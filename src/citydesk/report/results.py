@@ -1,54 +1,52 @@
-"""The charts of how well the model does, and why. None is a chart with nothing to show."""
+"""How well the model does, and why. None is a chart with nothing to show."""
 
 import math
 
 from markupsafe import Markup
 
+from citydesk.evaluation.leaderboard import BASELINE, MOST_READ_TODAY
 from citydesk.evaluation.questions import AGES, HISTORIES
-from citydesk.evaluation.significance import holm
 from citydesk.report import charts, words
-from citydesk.report.charts import SIGNS, Bar, Cell
-from citydesk.report.data import TRENDING, ReportData, Row
-from citydesk.report.words import LOCALITIES, MIN_CLICKS, Gain, percent
+from citydesk.report.charts import Bar, Cell
+from citydesk.report.data import ReportData, Row
+from citydesk.report.gains import MIN_CLICKS, Gain
+from citydesk.report.words import LOCALITIES, counted, percent
 
-RIVALS_SHOWN, SPECIALISTS_SHOWN = 4, 6
 SHARES = {
     "hr_at_1": "Next story was first on the list",
-    "hr_at_10": "Next story was in the top 10",
-    "hr_at_50": "Next story was in the top 50",
+    "hr_at_10": "Next story was in the top ten",
     "local_share": "Listed stories that are local",
-    "variety": "Variety of categories",
     "coverage": "Stories that reach any list",
 }
 SLICES = {"article_age": AGES, "history_length": HISTORIES}
+SLICE_NAMES = {"new reader": "None (new readers)", "1 to 2 reads": "1 to 2"}
 CATEGORIES = {"other": "All others", "none": "No category"}
+WORTH_HAVING = 0.05  # the least gain for which a local model could be said to help
+
+
+def ranked(data: ReportData) -> list[str]:
+    """Best first: the model, the baselines, and the best that was tried of each other method."""
+    shown = {data.model, data.insights["best"], BASELINE, MOST_READ_TODAY, "starter"}
+    for family in ("sasrec_", "sknn_"):
+        members = (n for n in data.leaderboard if n.startswith(family) and n in words.MODELS)
+        shown.add(next(members, ""))
+    return [name for name in data.leaderboard if name in shown]
 
 
 def leaderboard(data: ReportData) -> Markup:
-    """The model and trending are always there. A specialist alone is no rival."""
-    always = data.model, TRENDING
-    rivals = [
-        name
-        for name, row in data.leaderboard.items()
-        if name not in always and (row["kind"] != "expert" or name.endswith("_global"))
-    ]
+    """No intervals: those of two scores may overlap where that of their ratio is clear."""
+    scores = {name: data.leaderboard[name]["mrr_at_10"] for name in ranked(data)}
     rows = [
-        Bar(
-            words.model_label(name),
-            f"{row['mrr_at_10']:.3f}",
-            row["mrr_at_10"],
-            interval=(row["mrr_low"], row["mrr_high"]),
-            bold=name in always,
-            colour=charts.BLUE if name == data.model else charts.GREY,
-        )
-        for name, row in data.leaderboard.items()
-        if name in (*always, *rivals[:RIVALS_SHOWN])
+        Bar(words.model_label(name), f"{score:.3f}", score, colour=charts.GREY)
+        if name != data.model
+        else Bar(words.model_label(name), f"{score:.3f}", score, bold=True)
+        for name, score in scores.items()
     ]
-    return charts.dots(rows, charts.PLAIN, mark=data.leaderboard[TRENDING]["mrr_at_10"])
+    return charts.bars(rows, full=max(scores.values()) or 1)
 
 
 def side_by_side(data: ReportData) -> Markup:
-    ours, theirs = data.leaderboard[data.model], data.leaderboard[TRENDING]
+    ours, theirs = data.leaderboard[data.model], data.leaderboard[MOST_READ_TODAY]
     return charts.bars(
         [
             Bar(label, f"{percent(ours[key])} vs {percent(theirs[key])}", ours[key], theirs[key])
@@ -84,61 +82,50 @@ def _gain_cell(row: Row | None) -> Cell | None:
     if row is None:
         return None
     gain = Gain.of(row)
-    clicks = f"{gain.clicks:,} click{'s' * (gain.clicks != 1)}"
-    if gain.clicks < MIN_CLICKS:
-        return Cell("too few", 0, charts.GREY, clicks)
-    text = f"{gain.short} {SIGNS[gain.verdict]}"
     intensity = 0.1 if gain.verdict == "unclear" else math.sqrt(abs(gain.ratio - 1))
-    return Cell(text, intensity, charts.COLOURS[gain.verdict], clicks)
+    return Cell(gain.marked, intensity, charts.COLOURS[gain.verdict], counted(gain.clicks, "click"))
 
 
-def specialists(data: ReportData) -> Markup | None:
-    """All the local ones, then the most read. An exact tie is left out."""
-    gains = [row for row in data.insights["segment_experts"] if row["questions"] >= MIN_CLICKS]
-    gains.sort(key=lambda row: (row["locality"] != "local", -row["questions"]))
-    rows = [
-        charts.difference_dot(words.segment_label(row["category"], row["locality"]), row, corrected)
-        for row, corrected in zip(gains, holm([row["p"] for row in gains]), strict=True)
-        if row["low"] or row["high"]
-    ]
-    shown = max(SPECIALISTS_SHOWN, sum(row["locality"] == "local" for row in gains))
-    return charts.dots(rows[:shown], charts.SIGNED, mark=0) if rows else None
-
-
-def scores_by(data: ReportData, dimension: str) -> Markup:
+def gains_by(data: ReportData, dimension: str) -> Markup:
     sliced = data.sliced(dimension)
     rows = [
-        Bar(
-            f"{name.capitalize()} ({row['questions']:,.0f})",
-            f"{row['mrr_at_10']:.2f} vs {row['trending_mrr']:.2f} {SIGNS[Gain.of(row).verdict]}",
-            row["mrr_at_10"],
-            baseline=row["trending_mrr"],
-            interval=(row["mrr_low"], row["mrr_high"]),
+        (
+            f"{SLICE_NAMES.get(name, name.capitalize())}: {counted(row['questions'], 'click')}",
+            Gain.of(row),
         )
         for name in SLICES[dimension]
         if (row := sliced.get(name))
     ]
-    return charts.dots(rows, charts.PLAIN)
+    return charts.intervals(rows)
+
+
+def local_answer(data: ReportData) -> tuple[str, str]:
+    """Whether the model of all local stories beats the general one on them, and the evidence."""
+    counts = data.labels["localities"]
+    if counts["local"] in (0, data.labels["articles"]):
+        which = "Every" if counts["local"] else "No"
+        return "This cannot be asked without labels.", (
+            f"{which} story is labelled local, so nothing sets local stories apart from the rest."
+        )
+    row = next((row for row in data.insights["segment_experts"] if row["segment"] == "local"), None)
+    if row is None or row["questions"] < MIN_CLICKS or not row["global"]:
+        return "Too early to tell.", "Local stories have too few clicks to build and test one."
+    low, size, high = (row[end] / row["global"] for end in ("low", "difference", "high"))
+    found = (
+        f"We built a model from local stories alone, and let it and a general model list only "
+        f"local stories. Its score differed from the general one’s by {words.change(1 + size)} "
+        f"(likely {words.change(1 + low)} to {words.change(1 + high)})."
+    )
+    if low > 0:
+        return "Yes.", f"{found} It is clearly better."
+    if high < 0:
+        return "No.", f"{found} It is clearly worse."
+    if high < WORTH_HAVING:
+        return "No.", f"{found} If it gains at all, it gains less than {percent(WORTH_HAVING)}."
+    return "Too early to tell.", f"{found} More clicks will narrow that range."
 
 
 def influence(data: ReportData) -> Markup:
     sources = sorted(data.insights["sources"], key=lambda row: -row["influence"])
-    rows = [Bar(_expert(row), percent(row["influence"]), row["influence"]) for row in sources]
-    return charts.bars(rows)
-
-
-def trust(data: ReportData) -> Markup | None:
-    """Readers of local news beside the others, where there are both."""
-    rows = []
-    for row in (row for row in data.insights["sources"] if "trust" in row):
-        local, other = row.get("trust_local_readers"), row.get("trust_other_readers")
-        if local is None or other is None:
-            rows.append(Bar(_expert(row), f"{row['trust']:.2f}", row["trust"]))
-        else:
-            rows.append(Bar(_expert(row), f"{local:.2f} vs {other:.2f}", local, other))
-    return charts.bars(rows, full=2) if rows else None
-
-
-def _expert(row: Row) -> str:
-    source: str = row["source"]
-    return words.EXPERTS.get(source, source)
+    shares = {words.EXPERTS.get(row["source"], row["source"]): row["influence"] for row in sources}
+    return charts.bars([Bar(name, percent(share), share) for name, share in shares.items()])

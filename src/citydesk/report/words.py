@@ -1,28 +1,45 @@
 """Models, experts and figures in an editor's words."""
 
-import math
-from collections.abc import Mapping
+import re
 from datetime import datetime
-from typing import Any, Literal, NamedTuple, Self
 
-Significance = Literal["better", "worse", "unclear"]
-MIN_CLICKS = 30  # below this, a bootstrap's interval is too narrow to be believed
-
+# Each model's name, and what it does.
 MODELS = {
-    "gated": "live blend",
-    "trending": "trending now",
-    "starter": "starter blend",
-    "most_read_today": "most read today",
-    "sasrec_global": "reading-order model",
-    "sasrec_mlp": "reading-order blend",
-    "sasrec_mean_rank": "reading-order average",
-    "sknn_global": "similar-readers model",
-    "sknn_mlp": "similar-readers blend",
-    "sknn_mean_rank": "similar-readers average",
-    "markov": "what others read next",
-    "ar": "what others read that day",
-    "sr_linear": "read soon after (linear)",
-    "sr_inverse": "read soon after (inverse)",
+    "gated": ("live blend", "It mixes what is being read right now with each reader’s own habits."),
+    "starter": (
+        "starter blend",
+        "It mixes much-read, new and related stories, and learns nothing.",
+    ),
+    "trending": ("trending now", "It lists what is being read most at the moment."),
+    "most_read_today": ("most read today", "It lists what has been read most over about a day."),
+    "sasrec_global": (
+        "general reading-order model",
+        "It is one model for all stories, and goes by which story tends to follow which.",
+    ),
+    "sasrec_mlp": (
+        "weighted reading-order team",
+        "It has a model for each kind of story, and has learned how far to trust each. "
+        "They go by which story tends to follow which.",
+    ),
+    "sasrec_mean_rank": (
+        "equal reading-order team",
+        "It has a model for each kind of story, and gives each an equal say. "
+        "They go by which story tends to follow which.",
+    ),
+    "sknn_global": (
+        "general similar-readers model",
+        "It is one model for all stories, and goes by what similar readers have read.",
+    ),
+    "sknn_mlp": (
+        "weighted similar-readers team",
+        "It has a model for each kind of story, and has learned how far to trust each. "
+        "They go by what similar readers have read.",
+    ),
+    "sknn_mean_rank": (
+        "equal similar-readers team",
+        "It has a model for each kind of story, and gives each an equal say. "
+        "They go by what similar readers have read.",
+    ),
 }
 EXPERTS = {
     "popularity": "How much a story is being read",
@@ -31,7 +48,7 @@ EXPERTS = {
     "audiences": "What similar readers are reading",
     "timing": "Whether the reader has passed it by",
     "taste": "The reader’s usual subjects",
-    "related": "Its likeness to what the reader has just read",
+    "related": "Its likeness to the reader’s last stories",
     "sasrec:global": "Reading order, all stories",
     "sasrec:local": "Reading order, local stories",
     "sasrec:nonlocal": "Reading order, non-local stories",
@@ -45,14 +62,38 @@ LABELLERS = {
     "classifier": "Classifier",
     "unlabelled": "No label",
 }
+# The registry's reasons are written for whoever runs citydesk. Their figures are of the validation
+# window, and would disagree with the test's.
+PLAIN_REASON = {
+    r": (validation )?MRR@10 [\d.]+ against [\d.]+( on [\d,]+ validation clicks \(.*?\))?": "",
+    r"The best of the paper's own fusions, on validation": "The best model from a research paper",
+    r"validation clicks": "recent clicks",
+    r"significantly": "clearly",
+    r"\b(the|a) champion\b": "the model in use",
+    r"The champion\b": "The model in use",
+    r"\bthe starter\b": "the starter blend",
+    r"95% interval": "likely range",
+}
 
 
 def model_name(model: str) -> str:
-    return MODELS.get(model, model)
+    return MODELS[model][0] if model in MODELS else model
 
 
 def model_label(model: str) -> str:
-    return MODELS[model].capitalize() if model in MODELS else model
+    return model_name(model).capitalize() if model in MODELS else model
+
+
+def reason(text: str) -> str:
+    """Why a version was promoted or passed over. What a person wrote stays as it is."""
+    if not text.startswith("Promoted by hand."):
+        for pattern, plain in PLAIN_REASON.items():
+            text = re.sub(pattern, plain, text)
+    return text
+
+
+def counted(number: float, one: str, many: str = "") -> str:
+    return f"{number:,.0f} {one if number == 1 else many or one + 's'}"
 
 
 def segment_label(category: str | None, locality: str | None) -> str:
@@ -68,11 +109,6 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if 0 < share < 0.01 else f"{share:.0%}"
 
 
-def signed(difference: float, form: str = ".3f") -> str:
-    size = format(abs(difference), form)
-    return ("−" if difference < 0 else "+") + size if float(size) else size
-
-
 def day(moment: datetime | str) -> str:
     date = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
     return f"{date.day}\N{NO-BREAK SPACE}{date:%b}\N{NO-BREAK SPACE}{date.year}"
@@ -81,52 +117,3 @@ def day(moment: datetime | str) -> str:
 def change(ratio: float) -> str:
     """1.24 is +24%."""
     return ("−" if ratio < 1 else "+" if ratio > 1 else "") + percent(abs(ratio - 1))
-
-
-class Gain(NamedTuple):
-    """A model's score over trending's, with its 95% interval. Infinite where trending scores 0."""
-
-    ratio: float
-    low: float
-    high: float
-    clicks: int
-
-    @classmethod
-    def of(cls, row: Mapping[str, Any], prefix: str = "") -> Self:
-        """MLflow keeps no infinite metric, so one that is missing was infinite."""
-        names = ("mrr_ratio", "ratio_low", "ratio_high")
-        ratio, low, high = (row.get(prefix + name, math.inf) for name in names)
-        return cls(ratio, low, high, int(row[f"{prefix}questions"]))
-
-    @property
-    def verdict(self) -> Significance:
-        if self.clicks < MIN_CLICKS or self.low <= 1 <= self.high:
-            return "unclear"
-        return "better" if self.low > 1 else "worse"
-
-    @property
-    def short(self) -> str:
-        return change(self.ratio) if math.isfinite(self.ratio) else "∞"
-
-    @property
-    def size(self) -> str:
-        """Follows "scores"."""
-        if math.isinf(self.ratio):
-            return "above zero where “trending now” scores nothing"
-        if self.ratio == 1:
-            return "the same as “trending now”"
-        direction = "higher" if self.ratio > 1 else "lower"
-        return f"{percent(abs(self.ratio - 1))} {direction} than “trending now”"
-
-    @property
-    def certainty(self) -> str:
-        if self.clicks < MIN_CLICKS:
-            return f"but that rests on only {self.clicks} click{'s' * (self.clicks != 1)}"
-        text = {
-            "better": "a clear lead",
-            "worse": "a clear loss",
-            "unclear": "but the difference could be chance" if self.ratio != 1 else "a tie",
-        }[self.verdict]
-        if math.isinf(self.high):
-            return text
-        return f"{text} (95% interval: {change(self.low)} to {change(self.high)})"

@@ -1,0 +1,27 @@
+"""The champion's lists for a few readers."""
+
+from typing import Any
+
+from citydesk.errors import CitydeskError
+from citydesk.evaluation.leaderboard import BASELINE
+from citydesk.project.folder import Project
+from citydesk.report.champions import ChampionHistory
+from citydesk.tracking.registry import Registry
+lazy from citydesk.evaluation.insights import example_lists
+lazy from citydesk.tracking.loading import load_version
+
+type Example = dict[str, Any]
+
+
+def champions_examples(
+    project: Project, registry: Registry, champions: ChampionHistory, insights: dict[str, Any]
+) -> list[Example] | None:
+    """The run has its best model's. Any other is loaded, and given the log. None: that failed."""
+    if champions.challenger and champions.challenger.number == champions.current.version:
+        return insights["examples"]
+    try:
+        model = load_version(project, registry, champions.current.version)
+    except CitydeskError:
+        return None
+    log = model.stream.histories.log()
+    return example_lists(model.stream, model.ranker(), model.ranker(BASELINE), log)
