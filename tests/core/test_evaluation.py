@@ -25,6 +25,7 @@ from citydesk.evaluation.replay import (
     replay,
     replay_ranks,
 )
+from citydesk.evaluation.significance import paired_ratio
 from citydesk.experts.sasrec.training import fit_sasrec
 from citydesk.fusion.features import FeatureExtractor
 from citydesk.fusion.fusion import MeanRank
@@ -151,6 +152,12 @@ def test_the_leaderboard_covers_returning_readers_beside_trending(log, holdout, 
     assert row[["mrr_at_10", "mrr_ratio"]].tolist() == pytest.approx([mrr, mrr / baseline])
     assert row["hr_at_20"] == (ours <= 20).mean()
     assert row["ratio_low"] < row["mrr_ratio"] < row["ratio_high"]
+    day = results.answers["most_read_today"].ranks[counted]
+    readers = log.reader[holdout.rows][counted]
+    paired = paired_ratio((ours <= 10) / ours, (day <= 10) / day, readers)
+    columns = ["most_read_ratio", "most_read_low", "most_read_high"]
+    assert row[columns].tolist() == pytest.approx(paired[:3])
+    assert board.loc[("test", "most_read_today"), columns].tolist() == [1, 1, 1]
 
 
 def test_the_slices_of_each_dimension_add_up(holdout, results):

@@ -150,8 +150,8 @@ def rollback() -> None:
 
 
 def _refresh_report() -> None:
-    if (project := Project.around()) and (problem := refresh_report(project)):
-        click.echo(printable(problem), err=True)
+    if project := Project.around():
+        refresh_report(project)
 
 
 def _open() -> tuple[Params, Registry]:

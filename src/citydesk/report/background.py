@@ -23,6 +23,7 @@ def warnings(data: ReportData) -> list[str]:
         for problem in check["problems"]:
             text = re.sub(r" The whole \w+ mix diverges by \S+$", "", problem)
             text = re.sub(r"the locality '(non)?local' has", _stories_have, text)
+            text = re.sub(r"the category (['\"])(.*)\1 has", r"the category “\2” has", text)
             found.append(re.sub(f"the ({'|'.join(PERIODS)}) window", _period, text))
     return list(dict.fromkeys(found))
 

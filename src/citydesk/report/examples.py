@@ -16,8 +16,8 @@ type Example = dict[str, Any]
 def champions_examples(
     project: Project, registry: Registry, champions: ChampionHistory, insights: dict[str, Any]
 ) -> list[Example] | None:
-    """The run has its best model's. Any other is loaded, and given the log. None: that failed."""
-    if champions.challenger and champions.challenger.number == champions.current.version:
+    """The run has its gated ranker's. Any other is loaded, and given the log. None: that failed."""
+    if champions.from_this_run and champions.current.model == "gated":
         return insights["examples"]
     try:
         model = load_version(project, registry, champions.current.version)

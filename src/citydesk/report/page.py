@@ -1,5 +1,7 @@
 """The report: one HTML file that needs nothing else."""
 
+import sys
+
 from filelock import FileLock
 
 from citydesk.errors import CitydeskError
@@ -24,18 +26,17 @@ def write_report(project: Project, params: Params) -> None:
         attach(project, params, project.report)
 
 
-def refresh_report(project: Project) -> str | None:
-    """After a change of champion: redraw the report, if there is one. Return what went wrong.
+def refresh_report(project: Project) -> None:
+    """After a change of champion: redraw the report, if there is one.
 
-    It raises nothing, and waits for no run.
+    It waits for no run, and a failure is only a warning.
     """
     try:
         if project.report.exists():
             write_report(project, project.params)
     except Exception as error:  # the champion has changed, whatever happens here
         cause = error if isinstance(error, CitydeskError) else f"{error!r}. Use `citydesk report`."
-        return f"The report may still describe the former champion. {cause}"
-    return None
+        print(f"The report may still describe the former champion. {cause}", file=sys.stderr)
 
 
 def render(data: ReportData, template: str = "report.html") -> str:

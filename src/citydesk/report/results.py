@@ -1,6 +1,7 @@
 """How well the model does, and why. None is a chart with nothing to show."""
 
 import math
+from collections import defaultdict
 
 from markupsafe import Markup
 
@@ -21,6 +22,7 @@ SHARES = {
 SLICES = {"article_age": AGES, "history_length": HISTORIES}
 SLICE_NAMES = {"new reader": "None (new readers)", "1 to 2 reads": "1 to 2"}
 CATEGORIES = {"other": "All others", "none": "No category"}
+READING_ORDER = "Which story tends to follow which"
 WORTH_HAVING = 0.05  # the least gain for which a local model could be said to help
 
 
@@ -126,6 +128,11 @@ def local_answer(data: ReportData) -> tuple[str, str]:
 
 
 def influence(data: ReportData) -> Markup:
-    sources = sorted(data.insights["sources"], key=lambda row: -row["influence"])
-    shares = {words.EXPERTS.get(row["source"], row["source"]): row["influence"] for row in sources}
-    return charts.bars([Bar(name, percent(share), share) for name, share in shares.items()])
+    """The SASRec experts count as one."""
+    shares = defaultdict[str, float](float)
+    for row in data.insights["sources"]:
+        source = row["source"]
+        name = READING_ORDER if source.startswith("sasrec:") else words.EXPERTS.get(source, source)
+        shares[name] += row["influence"]
+    rows = [Bar(name, percent(share), share) for name, share in shares.items()]
+    return charts.bars(sorted(rows, key=lambda row: -row.value))

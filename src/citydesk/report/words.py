@@ -65,7 +65,7 @@ LABELLERS = {
 # The registry's reasons are written for whoever runs citydesk. Their figures are of the validation
 # window, and would disagree with the test's.
 PLAIN_REASON = {
-    r": (validation )?MRR@10 [\d.]+ against [\d.]+( on [\d,]+ validation clicks \(.*?\))?": "",
+    r": (validation )?MRR@10 \d\.\d+ against \d\.\d+( on [\d,]+ validation clicks \(.*?\))?": "",
     r"The best of the paper's own fusions, on validation": "The best model from a research paper",
     r"validation clicks": "recent clicks",
     r"significantly": "clearly",
