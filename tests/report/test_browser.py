@@ -70,7 +70,7 @@ def plant(project):
     verdict = {"category": CATEGORY, "subcategory": "all", "model": f"{CATEGORY}/local"}
     rows = {
         "locality-verdicts": verdict | {"against": "global"} | gain,
-        "fusion-ablation": {"model": "gated", "against": "sasrec_global"} | gain,
+        "fusion-ablation": {"model": "sasrec_mlp", "against": "sasrec_global"} | gain,
     }
     for name, row in rows.items():
         write_csv(pd.DataFrame([row]), project.reports / f"study-{name}.csv")

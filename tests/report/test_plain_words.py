@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import pandas as pd
 import pytest
-from report.reading import bare, scoring, text_of, with_champion, with_labels
+from report.reading import bare, text_of, with_champion, with_labels
 
 from citydesk.evaluation.promotion import Comparison, decide
 from citydesk.evaluation.significance import Interval
@@ -16,12 +16,12 @@ from citydesk.labels.files import LabelFiles
 from citydesk.project.folder import Project
 from citydesk.report import background, words
 from citydesk.report.page import render
-from citydesk.tracking.registry import Reason
+from citydesk.tracking.registry import HOLD_NOTE, Reason
 
 JARGON = re.compile(
     r"(?i)MRR|NDCG|@\d|held.out|balanced accuracy|champion|challenger|fusion|validation|window|"
     r"expert|segment|protocol|sasrec|sknn|gated|MLflow|significant|diverge|replay|baseline|"
-    r"nonlocal|\w_\w|\b[a-z]+\.[a-z]+\b|--\w|\b(?-i:a) (?!one|use)[aeiou]"
+    r"nonlocal|\w_\w|\b[a-z]+\.[a-z]+\b|--\w|`|\b(?-i:a) (?!one|use)[aeiou]"
 )
 DEFINED = ("Most read today", "Trending now", "The model in use", "Score", "95% interval")
 STUDIED = {"protocol": "last_click", "difference": 0.02, "low": 0.01, "high": 0.03}
@@ -39,12 +39,12 @@ def every_decision():
 
 
 def eventful(data):
-    reasons = [Reason(datetime.now(UTC), text) for text in every_decision()]
+    reasons = [Reason(datetime.now(UTC), text) for text in (*every_decision(), HOLD_NOTE)]
     drift = (
         "In the test window the locality 'nonlocal' has 9.0% of the clicks, against 30.0% in the "
         "train window. The whole locality mix diverges by 0.31."
     )
-    team = STUDIED | {"model": "gated", "against": "sasrec_global", "p_corrected": 0.01}
+    team = STUDIED | {"model": "sasrec_mlp", "against": "sasrec_global", "p_corrected": 0.01}
     own = STUDIED | {"category": "News", "subcategory": "all", "model": "News/local"}
     return replace(
         with_champion(data, False, reasons=reasons),
@@ -66,7 +66,7 @@ def test_there_is_no_jargon_but_what_the_page_defines(data, state):
 def test_a_reason_keeps_its_sense_and_loses_the_figures_of_other_clicks():
     plain = {words.reason(text) for text in every_decision()}
     assert "It beats trending. It beats the starter blend." in plain
-    assert "It is clearly worse than the model in use." in plain
+    assert "It is clearly worse than the model then in use." in plain
     assert not re.search(r"\d\.\d", " ".join(plain))
     assert words.reason(own := "Promoted by hand. Keep the champion.") == own
 
@@ -80,7 +80,7 @@ def test_the_models_are_told_apart(data):
     names, descriptions = zip(*words.MODELS.values(), strict=True)
     assert len(set(names)) == len(set(descriptions)) == len(words.MODELS)
     for model in ("sasrec_global", "sasrec_mlp", "sasrec_mean_rank"):
-        page = render(scoring(with_champion(data, True, model=model), model))
+        page = render(replace(data, leaderboard={model: {}} | data.leaderboard))  # as the best
         assert " ".join([words.model_label(model), words.MODELS[model][1]]) in text_of(page)
 
 

@@ -91,6 +91,7 @@ def test_local_stories_are_set_beside_what_readers_chose(data):
     clicks = {"local": 300, "nonlocal": 100, "unlabelled": 600}
     where = OLDER | {"model": data.model, "dimension": "locality"}
     slices = [where | {"slice": name, "questions": count} for name, count in clicks.items()]
+    slices += [row for row in data.slices if row["dimension"] != "locality"]
     local = text_of(render(scoring(replace(data, slices=slices), local_share=0.4)), "local")
     assert "is local, the live blend scores 10% higher" in local
     assert re.search("40% of .* on its lists, and 75% of those that readers chose", local)

@@ -12,8 +12,8 @@ from citydesk.report.words import LABELLERS, LOCALITIES, percent
 from citydesk.studies.study import LEVEL
 
 PERIODS = {"train": "first", "fusion": "second", "validation": "third", "test": "last"}
-# Of the fusion study's comparisons, those with the general model that need no paper to be read.
-BLENDS = {"sasrec_mlp": "The paper’s way of combining them", "gated": "citydesk’s way"}
+# The fusion study's models that have the segments' experts and nothing else.
+BLENDS = {"sasrec_mlp": "Combined the paper’s way", "gated_segments_only": "Combined our way"}
 
 
 def warnings(data: ReportData) -> list[str]:

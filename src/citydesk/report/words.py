@@ -69,8 +69,9 @@ PLAIN_REASON = {
     r"The best of the paper's own fusions, on validation": "The best model from a research paper",
     r"validation clicks": "recent clicks",
     r"significantly": "clearly",
-    r"\b(the|a) champion\b": "the model in use",
-    r"The champion\b": "The model in use",
+    r"holds the champion in place until .*": "held the model then in use in place.",
+    r"\ba champion\b": "the model in use",
+    r"\b([Tt]he) champion\b": r"\1 model then in use",
     r"\bthe starter\b": "the starter blend",
     r"95% interval": "likely range",
 }
