@@ -6,6 +6,7 @@ import click
 
 from citydesk.cli.text import printable
 from citydesk.project.folder import Project
+lazy from citydesk.backup.create import back_up
 
 
 @click.command("backup")
@@ -21,8 +22,6 @@ def command(file: Path) -> None:
     Example:
       citydesk backup /backups/newsroom.zip
     """
-    from citydesk.backup.create import back_up
-
     try:
         left_out = back_up(Project.find(), file)
     except OSError as error:

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from citydesk.project.folder import Project
+lazy from citydesk.backup.restore import accept_store, restore
 
 
 @click.command("restore")
@@ -33,7 +34,6 @@ def command(
     """
     if without_backup == bool(file):
         raise click.UsageError("Give either a backup's FILE or --without-backup.")
-    from citydesk.backup.restore import accept_store, restore
 
     if file:
         here = Project.around() or Project(Path.cwd())
