@@ -6,6 +6,8 @@
 #   make run TORCH_INDEX=https://download.pytorch.org/whl/cpu
 # Only torch comes from there: that index may lack the pinned versions of its dependencies.
 PYTHON ?= python3
+# For `make bench`: RecTools needs pandas 2, which has no build for Python 3.15.
+PEERS_PYTHON ?= python3.14
 VENV ?= .venv
 TORCH_INDEX ?=
 
@@ -70,7 +72,7 @@ node_modules/.package-lock.json: package-lock.json
 	npm ci --ignore-scripts --no-audit --no-fund
 
 $(VENV)/peers/.installed: benchmarks/peers.txt | $(VENV)/pyvenv.cfg
-	"$(BIN)/python" -m venv "$(@D)"
+	$(PEERS_PYTHON) -m venv --clear "$(@D)"
 	$(if $(TORCH_INDEX),"$(@D)/bin/python" -m pip install --quiet --no-deps --index-url "$(TORCH_INDEX)" -c constraints.txt torch)
 	"$(@D)/bin/python" -m pip install --quiet --disable-pip-version-check -r benchmarks/peers.txt
 	@touch "$@"
