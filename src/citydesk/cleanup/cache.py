@@ -16,7 +16,7 @@ from unittest.mock import patch
 lazy from dvc.exceptions import DvcException
 
 from citydesk.cleanup import references
-from citydesk.cleanup.references import hashes_in, object_name, with_members
+from citydesk.cleanup.references import hashes_in, listings, object_name, with_members
 from citydesk.errors import CitydeskError
 from citydesk.files import write_atomically
 from citydesk.project.dvc_cache import DvcCache, open_repo
@@ -78,12 +78,8 @@ class CacheCleanup:
     def of_other_runs(self) -> set[str]:
         """Equal files are stored once, so another run's output may be one that is listed here."""
         entries = set(self.cache.folder.glob("runs/*/*/[!.]*"))
-        foreign = (entries | self.listings()) - self.automatic
+        foreign = (entries | listings(self.cache)) - self.automatic
         return with_members(self.cache, (name for path in foreign for name in _holds(path)))
-
-    def listings(self) -> set[Path]:
-        """The objects that stand for folders."""
-        return set(self.cache.folder.glob("files/md5/*/*.dir"))
 
     def remove_old_files(self) -> None:
         if self.cache.shared:

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow
 
 from citydesk.cleanup.cache import CacheCleanup, locked_cache
-from citydesk.cleanup.references import object_name, object_path
+from citydesk.cleanup.references import listings, object_name, object_path
 from citydesk.data.click_file import read_clicks, write_clicks
 from citydesk.errors import CitydeskError
 from citydesk.files import private_draft
@@ -82,7 +82,7 @@ def _rewrite(log: Path, erased: set[str], store: Store) -> None:
 
 
 def cached_logs(cache: DvcCache) -> Iterator[Path]:
-    for listing in cache.folder.glob("files/md5/*/*.dir"):
+    for listing in listings(cache):
         files = {file["relpath"]: file.get("md5") for file in json.loads(listing.read_bytes())}
         if "ingest.json" in files and (log := files.get("clicks.parquet")):
             yield object_path(cache, log)

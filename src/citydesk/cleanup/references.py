@@ -22,6 +22,11 @@ def object_name(path: Path) -> str:
     return path.parent.name + path.name
 
 
+def listings(cache: DvcCache) -> set[Path]:
+    """The objects that stand for folders."""
+    return set(cache.folder.glob("files/md5/*/*.dir"))
+
+
 def hashes_in(text: bytes) -> set[str]:
     return {name.decode() for name in HASH.findall(text)}
 

@@ -56,9 +56,8 @@ class Log:
         for position, column in enumerate(context):
             if column in clicks:
                 value, values = tables.factorize_text(clicks[column])
-                codes[:, position] = np.array([context_code(column, text) for text in values])[
-                    value
-                ]
+                distinct = np.array([context_code(column, text) for text in values])
+                codes[:, position] = distinct[value]
         reader, article = readers.add(reader_ids)[reader], catalogue.codes(article_ids)[article]
         marks = (marked(clicks, name) for name in MARKS)
         return cls(reader, article, time, codes, tuple(context), catalogue, *marks).in_time_order()

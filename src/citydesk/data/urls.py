@@ -154,11 +154,6 @@ def wordpress_id(url: str) -> str | None:
     return shortlink[1] if shortlink else None
 
 
-def plain_id(name: str) -> str:
-    """An id as it is, and a URL in its canonical form."""
-    return canonical_url(name) if is_url(name) else name
-
-
 def distinct_ids(names: Sequence[str]) -> list[str]:
     """The ids of one source's rows. URLs that share a canonical form keep what tells them apart."""
     parsed = {name: parse_url(name) for name in names if is_url(name)}

@@ -60,7 +60,7 @@ class UnlistedPages:
         return name if is_public or any_address else None
 
     def is_by_url(self) -> bool:
-        return 2 * self._rows(set(filter(is_url, self._pages))).sum() > len(self)
+        return 2 * self._views.of_articles(set(filter(is_url, self._pages))).sum() > len(self)
 
     def log_hosts(self) -> set[str]:
         """The one host that most readers were on. Paths and bare ids name none."""
@@ -91,7 +91,8 @@ class UnlistedPages:
     def missing_times(self) -> Array:
         """When readers opened stories that a table should have had, if it lacks many."""
         missing = {name for name in self._well_read if not is_private(name)}
-        return self._views.time[self._rows(missing if len(missing) >= MIN_MISSING else set())]
+        rows = self._views.of_articles(missing if len(missing) >= MIN_MISSING else ())
+        return self._views.time[rows]
 
     def drop_all(self, summary: ClickSummary) -> PageViews:
         return self._views.without(self._is_unlisted, UNLISTED, summary)
@@ -120,12 +121,8 @@ class UnlistedPages:
             ("not shaped like a story", unlike),
             (FEW_READERS, rare),
         ):
-            rows = views.columns["article_id"].mask([name in names for name in self._names])
-            views = views.without(rows, reason, summary)
+            views = views.without(views.of_articles(names), reason, summary)
         return views
 
     def _judged(self, clicks_add: str) -> dict[str, str]:
         return {n: page for n, page in self._pages.items() if is_url(n) or clicks_add != "ids"}
-
-    def _rows(self, names: set[str]) -> Array:
-        return self._views.columns["article_id"].mask([name in names for name in self._names])

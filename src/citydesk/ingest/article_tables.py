@@ -168,3 +168,11 @@ def with_publication_times(
         )
     summary.note([*parser.notes, *notes])
     return articles.assign(published_at=timestamps(times.clip(max=NEVER)))
+
+
+def with_readable_times(
+    articles: pd.DataFrame, source: str, settings: SourceSettings, summary: SourceSummary
+) -> pd.DataFrame:
+    """For what a site says. The user cannot correct an odd date there, so it is only noted."""
+    lenient = settings.model_copy(update={"skip_unreadable_times": True})
+    return with_publication_times(articles, Origin(Path(source)), lenient, summary)

@@ -11,9 +11,9 @@ from citydesk.data.tables import ARTICLE_COLUMNS, complete_articles, is_unpublis
 from citydesk.data.urls import distinct_ids
 from citydesk.errors import CitydeskError
 from citydesk.ingest import feeds, web, wordpress
-from citydesk.ingest.article_tables import read_table, with_publication_times
+from citydesk.ingest.article_tables import read_table, with_readable_times
 from citydesk.ingest.formats.detection import is_markup
-from citydesk.ingest.formats.table import EmptyFileError, Origin, explain_read_errors, open_bytes
+from citydesk.ingest.formats.table import EmptyFileError, explain_read_errors, open_bytes
 from citydesk.ingest.links import has_other_scheme
 from citydesk.ingest.paths import find_files, is_address
 from citydesk.ingest.settings import SourceSettings
@@ -21,7 +21,6 @@ from citydesk.ingest.summary import ArticleSummary
 from citydesk.ingest.wordpress import WordPressApi
 
 _DEFAULTS = SourceSettings()
-_HERE = Path()
 _Posts = Callable[[WordPressApi], pd.DataFrame]
 
 
@@ -42,11 +41,9 @@ class ArticleList(NamedTuple):
         return self._replace(published=articles.reset_index(drop=True))
 
 
-def read_articles(
-    source: str | Path, settings: SourceSettings = _DEFAULTS, root: Path = _HERE
-) -> pd.DataFrame:
+def read_articles(source: str | Path, settings: SourceSettings = _DEFAULTS) -> pd.DataFrame:
     """The published articles of a file, folder, glob or address."""
-    return load_articles(str(source), settings, root).published
+    return load_articles(str(source), settings, Path()).published
 
 
 def poll_articles(
@@ -60,7 +57,7 @@ def poll_articles(
     From WordPress, these include all that changed after the time `since`.
     With a project's `root`, a feed's articles are also kept for the next training.
     """
-    found = load_articles(source, settings, root or _HERE, lambda site: site.latest_posts(since))
+    found = load_articles(source, settings, root or Path(), lambda site: site.latest_posts(since))
     if root and found.archive:
         feeds.update_archive(found.published, found.archive)
     by_status = {"published": found.published, "unpublished": found.unpublished}
@@ -126,15 +123,8 @@ def _read_address(
             address = api
         summary.add_file("WordPress", {})
         rows = posts(WordPressApi(client, address, summary))
-    return _parse_dates(rows, Path("the site"), settings, summary)
-
-
-def _parse_dates(
-    rows: pd.DataFrame, path: Path, settings: SourceSettings, summary: ArticleSummary
-) -> pd.DataFrame:
-    """WordPress gives UTC. One odd date is nothing that the user can correct, so it is noted."""
-    lenient = settings.model_copy(update={"skip_unreadable_times": True, "timezone": "UTC"})
-    return with_publication_times(rows, Origin(path), lenient, summary)
+    in_utc = settings.model_copy(update={"timezone": "UTC"})  # as WordPress gives them
+    return with_readable_times(rows, "the site", in_utc, summary)
 
 
 def _unify_spellings(articles: pd.DataFrame) -> None:

@@ -10,18 +10,14 @@ from filelock import FileLock
 
 from citydesk.data.tables import complete_articles
 from citydesk.errors import CitydeskError
-from citydesk.files import write_atomically
 from citydesk.hashing import digest
-from citydesk.ingest.article_tables import with_publication_times
+from citydesk.ingest.archives import ARCHIVE_FOLDER, read_archive, write_archive
+from citydesk.ingest.article_tables import with_readable_times
 from citydesk.ingest.feed_entries import feed_articles, separate_extensions
-from citydesk.ingest.formats.table import Origin
 from citydesk.ingest.formats.xml_text import xml_text
 from citydesk.ingest.settings import SourceSettings
 from citydesk.ingest.stories import as_known
 from citydesk.ingest.summary import ArticleSummary
-
-ARCHIVE_FOLDER = "feeds"
-ARCHIVE_VERSION = 1
 
 _archived: dict[Path, tuple[str, int]] = {}
 
@@ -52,17 +48,16 @@ def parse_feed(
         summary.note([f"{name} is not well-formed, so articles may be missing ({fault})."])
     summary.add_file("Atom" if feed.version.startswith("atom") else "RSS", {})
     rows = pd.DataFrame(feed_articles(feed.entries, base or feed.feed.get("link", "")))
-    # One odd date in a feed is nothing that the user can correct, so it is only noted.
-    lenient = settings.model_copy(update={"skip_unreadable_times": True})
-    return with_publication_times(rows, Origin(Path("the feed")), lenient, summary)
+    return with_readable_times(rows, "the feed", settings, summary)
 
 
 def merge_with_archive(articles: pd.DataFrame, path: Path) -> pd.DataFrame:
     """These articles, and all that this feed has held before."""
-    earlier = _read_archive(path) if path.exists() else articles[:0]
+    earlier = articles[:0]
+    if path.exists():  # an older one has fewer columns
+        earlier = complete_articles(read_archive(path, "the feed's earlier articles"))
     articles = as_known(articles, earlier)
     merged = pd.concat([earlier, articles]).drop_duplicates("article_id", keep="last")
-    merged.attrs = {}
     return merged.sort_values("article_id", ignore_index=True)
 
 
@@ -73,24 +68,9 @@ def update_archive(articles: pd.DataFrame, path: Path) -> None:
         return
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):  # the service and the pipeline both write it
-        merged = merge_with_archive(articles, path)
-        merged.attrs = {"version": ARCHIVE_VERSION}
-        write_atomically(path, merged.to_parquet())
+        write_archive(merge_with_archive(articles, path), path)
         _archived[path] = entries, path.stat().st_mtime_ns
 
 
 def archive_path(source: str, root: Path) -> Path:
     return root / ARCHIVE_FOLDER / f"{hashlib.sha256(source.encode()).hexdigest()[:16]}.parquet"
-
-
-def _read_archive(path: Path) -> pd.DataFrame:
-    try:
-        archive = pd.read_parquet(path)
-    except ValueError, OSError:
-        archive = pd.DataFrame()
-    if archive.attrs.get("version") != ARCHIVE_VERSION:
-        raise CitydeskError(
-            f"{path}, the feed's earlier articles, is damaged or from a newer citydesk. "
-            "Restore it, upgrade, or delete it to start again."
-        )
-    return complete_articles(archive)  # older ones have fewer columns

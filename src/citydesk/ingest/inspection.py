@@ -12,7 +12,6 @@ from citydesk.ingest.paths import find_files, is_address
 from citydesk.ingest.settings import SourceSettings
 from citydesk.ingest.summary import ArticleSummary, ClickSummary
 
-_HERE = Path()
 _OF_ARTICLES = name_keys(
     ("title", "headline", "title.rendered", "post_title", "category", "section")
 )
@@ -26,11 +25,11 @@ def inspect(
     if source and not articles and _holds_articles(source, settings):
         source, articles = None, source
     if not source:
-        return load_articles(str(articles), settings, _HERE).summary
+        return load_articles(str(articles), settings, Path()).summary
     named = {"clicks": source, "articles": articles, "ebnerd": None}
     if _is_ebnerd(source):
         named = {"clicks": None, "articles": None, "ebnerd": source}
-    return ingest(settings.model_copy(update=named), _HERE, inspecting=True).summary
+    return ingest(settings.model_copy(update=named), Path(), inspecting=True).summary
 
 
 def _is_ebnerd(source: str) -> bool:
@@ -46,7 +45,7 @@ def _holds_articles(source: str, settings: SourceSettings) -> bool:
     encoding = settings.article_encoding if settings.encoding == "utf-8" else settings.encoding
     setting = "data.encoding (data.article_encoding for articles)"
     names: frozenset[str] = frozenset()
-    for file in find_files(source, _HERE):
+    for file in find_files(source, Path()):
         with suppress(EmptyFileError), explain_read_errors(file, encoding, setting):
             if is_markup(file):
                 return True

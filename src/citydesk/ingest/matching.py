@@ -54,8 +54,7 @@ def resolve_article_ids(
         "placeholder for an id": {name for name in names if not ids[name] and is_placeholder(name)},
     }
     for reason, dropped in others.items():
-        rows = views.columns["article_id"].mask([name in dropped for name in names])
-        views = views.without(rows, reason, summary)
+        views = views.without(views.of_articles(dropped), reason, summary)
     stories = {name: ids[name] or pages.get(name, name) for name in names}
     metadata = metadata.groupby(metadata.index.map(stories), sort=False).first()
     return views.with_articles(list(stories.values())), metadata

@@ -1,12 +1,13 @@
 """Page views out of a click log, a batch at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from tqdm import tqdm
 
@@ -15,11 +16,7 @@ from citydesk.data.tables import DAY, NEVER, timestamp
 from citydesk.errors import CitydeskError
 from citydesk.ingest.dictionary import DictionaryColumn, RowSelection
 from citydesk.ingest.formats.table import SourceTable, explain_read_errors
-from citydesk.ingest.layouts import (
-    ARTICLE_ROLES,
-    ROW_ROLES,
-    Layout,
-)
+from citydesk.ingest.layouts import ARTICLE_ROLES, ROW_ROLES, Layout
 from citydesk.ingest.log_batch import LogBatch
 from citydesk.ingest.log_parts import LogParts
 from citydesk.ingest.settings import SourceSettings
@@ -41,6 +38,10 @@ class PageViews:
 
     def take(self, rows: RowSelection) -> PageViews:
         return PageViews({name: c.take(rows) for name, c in self.columns.items()}, self.time[rows])
+
+    def of_articles(self, ids: Iterable[str]) -> NDArray[np.bool_]:
+        articles = self.columns["article_id"]
+        return articles.mask(pc.is_in(articles.names, pa.array(list(ids), pa.string())))
 
     def with_articles(self, ids: Sequence[str]) -> PageViews:
         """`ids` replace the distinct articles' names, in their order."""

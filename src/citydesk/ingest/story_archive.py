@@ -5,12 +5,9 @@ from pathlib import Path
 import pandas as pd
 from filelock import FileLock
 
-from citydesk.errors import CitydeskError
-from citydesk.files import write_atomically
-from citydesk.ingest.feeds import ARCHIVE_FOLDER
+from citydesk.ingest.archives import ARCHIVE_FOLDER, read_archive, write_archive
 from citydesk.ingest.stories import as_known, completed
 
-VERSION = 1
 _COLUMNS = ["article_id", "url", "addresses", "title", "category", "subcategory", "published_at"]
 
 
@@ -44,17 +41,7 @@ class StoryArchive:
         with FileLock(self._path.with_suffix(".lock")):  # experiments may run side by side
             if self._path.exists():
                 rows = pd.concat([self._read(), rows]).drop_duplicates("article_id", keep="last")
-            rows.attrs = {"version": VERSION}
-            write_atomically(self._path, rows.to_parquet(index=False))
+            write_archive(rows, self._path)
 
     def _read(self) -> pd.DataFrame:
-        try:
-            archive = pd.read_parquet(self._path)
-        except ValueError, OSError:
-            archive = pd.DataFrame()
-        if archive.attrs.pop("version", None) != VERSION:
-            raise CitydeskError(
-                f"{self._path}, the stories' earlier addresses, is damaged or from a newer "
-                "citydesk. Restore it, upgrade, or delete it to start again."
-            )
-        return archive
+        return read_archive(self._path, "the stories' earlier addresses")

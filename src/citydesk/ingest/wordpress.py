@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, count
+from itertools import batched, chain, count
 from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
@@ -104,8 +104,8 @@ class WordPressApi:
         url = httpx.URL(self._posts_url)
         unfiltered = [(k, v) for k, v in url.params.multi_items() if not _FILTER.match(k)]
         states, size = dict[str, PostState](), PAGE_SIZE - len(published)
-        for start in range(0, len(ids), size):
-            asked = dict.fromkeys([*ids[start : start + size], *published], PostState(False, ""))
+        for batch in batched(ids, size, strict=False):
+            asked = dict.fromkeys([*batch, *published], PostState(False, ""))
             params = {"include": ",".join(asked), "_fields": _STATE, **_BY_ID}
             found: dict[str, PostState] = {}
             for post in self._pages(str(url.copy_with(params=unfiltered)), params):

@@ -32,9 +32,7 @@ class Events(NamedTuple):
     past_article: Array
     past_time: Array
     past_referrer: Array  # -1 where it is not known
-    referrer: (
-        Array  # by event: a click's own. A question has -1, since it would give the answer away
-    )
+    referrer: Array  # by event: a click's own. A question has -1, or it would give the answer away
     # By event: a click's previous read if that is history only, and so was no event. Else -1.
     story_before: Array
 

@@ -2,14 +2,13 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from itertools import batched
 from typing import Any
 
 import pandas as pd
 from pydantic import ValidationError
 
-from citydesk.ingest.article_tables import with_publication_times
-from citydesk.ingest.formats.table import Origin
+from citydesk.ingest.article_tables import with_readable_times
 from citydesk.ingest.pages import spelled_as
 from citydesk.ingest.story_page import StoryPage
 from citydesk.ingest.summary import ArticleSummary
@@ -40,14 +39,12 @@ def article_row(columns: Mapping[str, Any]) -> ArticleRow | None:
 
 def page_columns(page: StoryPage, service: Service) -> dict[str, Any]:
     """With the date read as a feed's is, and the section spelled as the site's other stories do."""
-    lenient = service.project.params.data.model_copy(update={"skip_unreadable_times": True})
     table = pd.DataFrame([vars(page)])
     table["category"] = spelled_as(table["category"], service.live.model.catalogue.categories.names)
-    table = with_publication_times(table, Origin(Path("the page")), lenient, ArticleSummary())
+    table = with_readable_times(table, "the page", service.project.params.data, ArticleSummary())
     return table.iloc[0].to_dict()
 
 
 async def write_rows(service: Service, rows: Sequence[ArticleRow], source: str) -> None:
-    for start in range(0, len(rows), MAX_ARTICLES):
-        batch = rows[start : start + MAX_ARTICLES]
+    for batch in batched(rows, MAX_ARTICLES, strict=False):
         await service.write(Writes(articles=normalise.stored_articles(batch, service.live, source)))
