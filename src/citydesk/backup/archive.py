@@ -22,7 +22,7 @@ CHUNK = 2**20
 _DAMAGE = (BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError)
 
 
-class Manifest(BaseModel):
+class BackupManifest(BaseModel):
     files: list[str]  # relative to the project's root
     identity: str | None = None  # of the store, if there was one
     head: int = 0
@@ -42,7 +42,7 @@ def is_safe(name: str) -> bool:
 @dataclass(frozen=True)
 class Backup:
     archive: ZipFile
-    manifest: Manifest
+    manifest: BackupManifest
 
     @classmethod
     @contextmanager
@@ -93,8 +93,8 @@ class Backup:
                 draft.chmod(0o700)
 
 
-def _checked_manifest(archive: ZipFile) -> Manifest:
-    manifest = Manifest.model_validate_json(archive.read(MANIFEST))
+def _checked_manifest(archive: ZipFile) -> BackupManifest:
+    manifest = BackupManifest.model_validate_json(archive.read(MANIFEST))
     members = [FILES + name for name in manifest.files] + [STORE] * bool(manifest.identity)
     if sorted(archive.namelist()) != sorted([MARK, MANIFEST, *members]) or archive.testzip():
         raise BadZipFile

@@ -11,7 +11,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 from filelock import FileLock
 
 from citydesk.backup import archive
-from citydesk.backup.archive import Manifest, is_backup, is_safe
+from citydesk.backup.archive import BackupManifest, is_backup, is_safe
 from citydesk.backup.databases import copy_sqlite, export_store
 from citydesk.errors import CitydeskError
 from citydesk.files import private_draft
@@ -46,7 +46,7 @@ def back_up(project: Project, file: Path) -> list[str]:
         ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as zipped,
     ):
         zipped.writestr(archive.MARK, archive.FORMAT)
-        manifest = Manifest(files=[])
+        manifest = BackupManifest(files=[])
 
         def add(source: Path, name: str) -> None:
             with suppress(FileNotFoundError):  # a run has just removed it

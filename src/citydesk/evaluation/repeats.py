@@ -15,7 +15,7 @@ from citydesk.stream.reading import on_screen
 
 
 @dataclass(frozen=True)
-class Batches:
+class PassThrough:
     """A consumer that answers with the batch itself."""
 
     holds_readers = False

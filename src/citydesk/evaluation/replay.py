@@ -13,7 +13,7 @@ import numpy as np
 from citydesk.data.arrays import Array
 from citydesk.data.log import Log
 from citydesk.evaluation.metrics import ranks_of
-from citydesk.evaluation.repeats import Batches, listed_scores
+from citydesk.evaluation.repeats import PassThrough, listed_scores
 from citydesk.fusion.features import FeatureExtractor, Features
 from citydesk.fusion.ranking import best_first
 from citydesk.recommender.ranker import Ranker
@@ -98,7 +98,7 @@ def replay(
     extractors = list(dict.fromkeys(ranker.extractor for ranker in rankers.values()))
     none = np.empty(0), np.empty((0, LIST), np.int32), np.empty(0, bool)
     parts: dict[str, list[tuple[Array, Array, Array]]] = {name: [none] for name in rankers}
-    order, consumers = [NO_QUESTIONS], list[Consumer]([*extractors, Batches()])
+    order, consumers = [NO_QUESTIONS], list[Consumer]([*extractors, PassThrough()])
     for answered, (*extracted, batch) in play_log(stream, log, consumers, rows, pages):
         targets = log.article[rows[answered]]
         order.append(answered)

@@ -17,7 +17,7 @@ from citydesk.ingest.html_tree import linked, parse_html
 from citydesk.ingest.markup import plain_text
 from citydesk.ingest.summary import ArticleSummary
 from citydesk.ingest.web import StatusError, connect, fetch, host_of, redact_url
-from citydesk.ingest.wordpress_categories import Category, category_columns
+from citydesk.ingest.wordpress_categories import WordPressCategory, category_columns
 
 MAX_PAGES = 2_000
 PAGE_SIZE = 100  # the most that WordPress gives
@@ -37,7 +37,7 @@ _FILTER = re.compile(r"(?:modified_)?(?:after|before)|categories|tags|author|sea
 _BY_ID = {"orderby": "id", "order": "asc"}
 
 JsonObject = dict[str, Any]
-Parameters = Mapping[str, str | int]
+ApiQuery = Mapping[str, str | int]
 
 
 class PostState(NamedTuple):
@@ -138,10 +138,12 @@ class WordPressApi:
         except KeyError, TypeError, AttributeError:
             raise _not_wordpress(self._posts_url) from None
 
-    def _categories(self) -> dict[int, Category]:
+    def _categories(self) -> dict[int, WordPressCategory]:
         try:
             found = self._pages(self._categories_url, {"_fields": "id,name,parent"})
-            return {c["id"]: Category(plain_text(c["name"]), c.get("parent", 0)) for c in found}
+            return {
+                c["id"]: WordPressCategory(plain_text(c["name"]), c.get("parent", 0)) for c in found
+            }
         except StatusError as error:
             if error.status not in (401, 403, 404):  # what security plugins answer
                 raise
@@ -149,13 +151,13 @@ class WordPressApi:
             self._summary.note([f"{refusal}, so the posts have no categories. Open that address."])
             return {}
 
-    def _page(self, url: str, params: Parameters) -> tuple[list[JsonObject], int]:
+    def _page(self, url: str, params: ApiQuery) -> tuple[list[JsonObject], int]:
         """The records, and the count of pages. That is 0 where a proxy has removed it."""
         content, response = fetch(self._client, url, params)
         stated = response.headers.get("X-WP-TotalPages", "")
         return _records(content, url), int(stated) if stated.isdecimal() else 0
 
-    def _pages(self, url: str, params: Parameters) -> Iterator[JsonObject]:
+    def _pages(self, url: str, params: ApiQuery) -> Iterator[JsonObject]:
         name, total = redact_url(url), 0
         with tqdm(
             desc="Reading WordPress", unit=" pages", delay=2, leave=False, disable=None

@@ -28,7 +28,7 @@ _UNCATEGORIZED_KEYS = frozenset(category_key(_UNCATEGORIZED).split("|"))
 _GENERAL_KEYS = frozenset(category_key(_GENERAL).split("|"))
 
 
-class Category(NamedTuple):
+class WordPressCategory(NamedTuple):
     name: str
     parent: int
 
@@ -39,7 +39,9 @@ def is_uncategorized(name: str, is_default: bool = False) -> bool:
     return key in _UNCATEGORIZED_KEYS or (is_default and key in _GENERAL_KEYS)
 
 
-def category_columns(numbers: list[int], categories: Mapping[int, Category]) -> dict[str, str]:
+def category_columns(
+    numbers: list[int], categories: Mapping[int, WordPressCategory]
+) -> dict[str, str]:
     """The top of the deepest category's branch, the level below it, and all names as tags."""
 
     def name(number: int) -> str:

@@ -25,7 +25,7 @@ from citydesk.serving.service import Service
 from citydesk.store.rows import BOX_READER, Impression, ListClick, ShownList, StoredClick, Writes
 
 READING_TIME = MINUTE  # of the story before, which nobody has timed
-STORY_FIELDS = tuple(messages.Story.model_fields)
+STORY_FIELDS = tuple(messages.DrawnStory.model_fields)
 
 
 class Browsers:

@@ -10,13 +10,13 @@ from citydesk.serving.messages import ListId
 MAX_BOXES = 6  # on one page
 MAX_ADDRESS = 2_000
 
-Address = Annotated[str, StringConstraints(max_length=MAX_ADDRESS, pattern=r"^[^\x00-\x1f]*$")]
+Url = Annotated[str, StringConstraints(max_length=MAX_ADDRESS, pattern=r"^[^\x00-\x1f]*$")]
 BrowserId = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]
 
 
 class View(BaseModel):
-    url: Address = Field(description="The page's canonical address.")
-    referrer: Address = ""
+    url: Url = Field(description="The page's canonical address.")
+    referrer: Url = ""
     reader: BrowserId | None = Field(None, description="Only with the reader's consent.")
     counts: bool = Field(True, description="false after a reload or the back button.")
     boxes: list[Annotated[str, StringConstraints(max_length=200)]] = Field([], max_length=MAX_BOXES)
@@ -33,7 +33,7 @@ class Seen(BaseModel):
 class Click(BaseModel):
     list_id: ListId
     place: int = Field(0, ge=0, description="From 1. The site's own box gives `url` instead.")
-    url: Address = ""
+    url: Url = ""
     counts: bool = Field(True, description="As the page view's.")
 
 
@@ -41,7 +41,7 @@ class Forget(BaseModel):
     reader: BrowserId
 
 
-class Story(BaseModel):
+class DrawnStory(BaseModel):
     title: str
     url: str
     image: str
@@ -52,7 +52,7 @@ class Story(BaseModel):
 class DrawnBox(BaseModel):
     heading: str
     layout: str
-    articles: list[Story]
+    articles: list[DrawnStory]
     list_id: str
     arm: str | None = Field(description="While a test is running on this box.")
     is_own: bool = Field(description="The site's own box stays, and is measured.")
