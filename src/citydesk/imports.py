@@ -32,7 +32,7 @@ def _data_files(package: Path) -> Iterator[Path]:
 
 @cache
 def _imports(source: Path) -> frozenset[Path]:
-    found = IMPORT.findall(source.read_text("utf-8"))
+    found = IMPORT.findall(source.read_text())
     names = [f"{base}.{name}" for base, rest in found for name in re.findall(r"\w+", rest) or ["_"]]
     return frozenset(file for name in names for file in _files_of(name))
 

@@ -21,7 +21,7 @@ PATH_COLUMNS = {
 
 def unpack(name, folder):
     with tarfile.open(HERE / f"{name}.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
+        archive.extractall(folder)
     return folder / name
 
 

@@ -99,5 +99,5 @@ def outcome(project: Project, registry: Registry, was_by_hand: bool) -> str:
     else:
         lines = [json.loads(project.registration.read_text())["summary"]]
     if project.sample.exists():
-        lines += ["", project.sample.read_text("utf-8")]
+        lines += ["", project.sample.read_text()]
     return "\n".join(lines)

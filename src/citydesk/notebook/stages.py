@@ -62,7 +62,7 @@ def main(folder: str, caller: str) -> None:
     try:
         run(project)
     except CitydeskError as error:
-        (project.root / ERROR).write_text(str(error), "utf-8")
+        (project.root / ERROR).write_text(str(error))
         sys.exit(1)
     finally:
         gc.freeze()
