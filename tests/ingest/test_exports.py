@@ -89,6 +89,17 @@ def test_a_zip_of_one_file(samples, read, tmp_path):
     assert read(tmp_path / "log.zip").summary.rows_kept == 10
 
 
+@pytest.mark.parametrize("member", ["log.csv", "mimetype"], ids=["table", "workbook"])
+@pytest.mark.parametrize("change", [{"flag_bits": 1}, {"compress_type": 9}, {"compress_type": 93}])
+def test_a_zip_with_a_password_or_an_unusual_compression(read, tmp_path, member, change):
+    with zipfile.ZipFile(tmp_path / "log.zip", "w") as archive:
+        archive.writestr(member, "user,item,ts")
+        for name, value in change.items():
+            setattr(archive.getinfo(member), name, value)
+    with pytest.raises(CitydeskError, match=r"log\.zip has a password"):
+        read(tmp_path / "log.zip")
+
+
 @pytest.mark.parametrize("source", ["export [1]", "*/**/part-*"])
 def test_overlapping_parts_of_a_folder_or_glob(source, samples, tmp_path):
     folder = tmp_path / "export [1]" / "march"

@@ -1,5 +1,7 @@
 """Limits that keep a small file from taking all the time and memory."""
 
+from zipfile import ZIP_BZIP2, ZIP_DEFLATED, ZIP_LZMA, ZIP_STORED, ZipFile
+
 from citydesk.errors import CitydeskError
 
 MAX_ROW_LENGTH = 10_000_000
@@ -9,6 +11,7 @@ MAX_EXPANSION = 250
 FREELY_UNPACKED_BYTES = 50_000_000
 
 GZIP, BZIP2, ZSTD, XZ, ZIP = b"\x1f\x8b", b"BZh", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"PK\x03\x04"
+_ZIP_METHODS, _ENCRYPTED = (ZIP_STORED, ZIP_DEFLATED, ZIP_BZIP2, ZIP_LZMA), 1
 
 
 def check_expansion(name: str, packed: int, unpacked: float) -> None:
@@ -25,6 +28,15 @@ def refuse_if_compressed(unpacked: bytes, name: str) -> None:
             f"{name} is compressed once more than can be read: the limit is one layer. "
             "Unpack it, and name the file that it holds."
         )
+
+
+def refuse_if_unreadable(archive: ZipFile, name: str) -> None:
+    for member in archive.infolist():
+        if member.flag_bits & _ENCRYPTED or member.compress_type not in _ZIP_METHODS:
+            raise CitydeskError(
+                f"{name} has a password, or an unusual kind of compression. "
+                "Unzip it and name the file that it holds, or save it again."
+            )
 
 
 def too_deep_error(name: str) -> CitydeskError:

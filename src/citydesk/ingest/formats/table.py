@@ -130,6 +130,7 @@ def open_bytes(path: Path) -> Iterator[tuple[pa.NativeFile, pa.NativeFile]]:
 
 
 def _only_member(archive: ZipFile, path: Path) -> str:
+    limits.refuse_if_unreadable(archive, path.name)
     names = [name for name in archive.namelist() if not re.search("^__MACOSX|/$", name)]
     if len(names) != 1:
         raise CitydeskError(f"{path.name} holds {len(names)} files. Unzip it and name the folder.")

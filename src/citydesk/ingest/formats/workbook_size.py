@@ -5,7 +5,7 @@ from pathlib import Path
 from zipfile import ZipFile
 
 from citydesk.errors import CitydeskError
-from citydesk.ingest.formats.limits import check_expansion
+from citydesk.ingest.formats.limits import check_expansion, refuse_if_unreadable
 
 MAX_CELLS = 50_000_000
 
@@ -18,6 +18,7 @@ def check_unpacked_size(path: Path) -> None:
     """A string is stored once however many cells hold it, and empty cells are not stored."""
     packed = path.stat().st_size
     with ZipFile(path) as archive:
+        refuse_if_unreadable(archive, path.name)
         unpacked = sum(member.file_size for member in archive.infolist())
         check_expansion(path.name, packed, unpacked)
         lengths: list[int] = []
