@@ -1,10 +1,21 @@
-"""Writing a file in one step."""
+"""Looking for a file, and writing one in one step."""
 
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+
+def exists(path: Path) -> bool:
+    """`Path.exists` also says no where it may not look. This raises PermissionError there."""
+    try:
+        path.stat()
+    except PermissionError:
+        raise
+    except OSError:
+        return False
+    return True
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

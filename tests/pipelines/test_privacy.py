@@ -1,12 +1,16 @@
 """Only the project's owner can read who read what."""
 
+import errno
+import os
 import stat
 import sys
 
 import pytest
+from click.testing import CliRunner
 from projects import call, citydesk
 from released.archives import unpack_project
 
+from citydesk.cli import main
 from citydesk.project.dvc_cache import DvcCache
 from citydesk.project.folder import Project
 from citydesk.project.privacy import restrict_access
@@ -38,6 +42,20 @@ def test_a_run_leaves_no_reader_id_in_the_open_or_in_what_it_prints(trained_proj
     assert names_a_reader(Project(trained_project).clicks)
     assert not list(filter(names_a_reader, open_files(trained_project.parent)))
     assert not names_a_reader(Project(trained_project).sample)
+
+
+def test_another_user_is_not_told_that_nothing_is_held(tmp_path, monkeypatch):
+    def closed(path, **options):  # real permissions would not stop root
+        if f"{os.sep}.citydesk{os.sep}" in str(path):
+            raise PermissionError(errno.EACCES, "Permission denied", str(path))
+        return usual(path, **options)
+
+    usual = os.stat
+    CliRunner().invoke(main, ["init", str(tmp_path)])
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "stat", closed)
+    result = CliRunner().invoke(main, ["readers", "show", "r7"])
+    assert result.exit_code == 1 and "Run this as the user who owns it" in result.output
 
 
 @pytest.mark.slow

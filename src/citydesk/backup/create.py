@@ -14,7 +14,7 @@ from citydesk.backup import archive
 from citydesk.backup.archive import BackupManifest, is_backup, is_safe
 from citydesk.backup.databases import copy_sqlite, export_store
 from citydesk.errors import CitydeskError
-from citydesk.files import private_draft
+from citydesk.files import exists, private_draft
 from citydesk.project.folder import Project
 from citydesk.store.project_store import ProjectStore
 from citydesk.store.schema import file_of
@@ -62,7 +62,7 @@ def back_up(project: Project, file: Path) -> list[str]:
             with closing(Store(store, create=False)) as copy:
                 manifest.identity, manifest.head = copy.identity, copy.position().head
             zipped.write(store, archive.STORE)
-        if (registry := project.root / REGISTRY).exists():
+        if exists(registry := project.root / REGISTRY):
             copy_sqlite(registry, scratch / registry.name)
             add(scratch / registry.name, REGISTRY)
         for name, path in _files(project, left_out):
@@ -110,7 +110,7 @@ def _files(project: Project, left_out: list[str]) -> Iterator[tuple[str, Path]]:
             with suppress(FileNotFoundError):
                 if not (name.isprintable() and is_safe(name)):
                     left_out.append(f"{name!a}, for its name")
-                elif path.exists() and not os.access(path, os.R_OK) and not _is_own(name):
+                elif exists(path) and not os.access(path, os.R_OK) and not _is_own(name):
                     left_out.append(f"{name}, which may not be read")
                 elif path.is_file() and not is_backup(path):
                     yield name, path

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from citydesk.cleanup.erasure import ErasedCopies, cached_logs, remove_erased_copies
 from citydesk.errors import CitydeskError
+from citydesk.files import exists
 from citydesk.ingest.formats.table import explain_read_errors
 from citydesk.ingest.log_batch import LogBatch
 from citydesk.ingest.log_parts import LogParts
@@ -31,7 +32,8 @@ def reader_data(project: Project, reader_id: str) -> dict[str, Any]:
             lists = lists_of(store, reader_id)
     reads: dict[tuple[Any, str], dict[str, Any]] = {}
     files = dict(other_files(project, reader_id))
-    for log in (*cached_logs(DvcCache.of(project)), project.clicks, project.reader_log):
+    logs = *cached_logs(DvcCache.of(project)), project.clicks, project.reader_log
+    for log in filter(exists, logs):
         try:
             if found := reads_in(log, reader_id):
                 reads |= {(read["time"], read["article_id"]): read for read in found}

@@ -37,6 +37,8 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except CitydeskError as error:
             raise click.ClickException(str(error)) from None
+        except PermissionError as error:
+            raise click.ClickException(f"{error}. Run this as the user who owns it.") from None
 
 
 def _module(name: str) -> str:
