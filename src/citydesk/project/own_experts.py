@@ -3,6 +3,7 @@
 import sys
 import traceback
 from collections.abc import Iterable, Iterator
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
@@ -45,8 +46,9 @@ def checked(
 
 def _import(file: Path) -> ModuleType:
     before = {name: kind for name, kind in Component.kinds.items() if kind.__module__ == file.stem}
-    module = sys.modules[file.stem] = ModuleType(file.stem)
-    module.__file__ = str(file)
+    spec = spec_from_file_location(file.stem, file)
+    assert spec
+    module = sys.modules[file.stem] = module_from_spec(spec)
     try:
         # From its source each time: a cached copy can miss an edit made within the same second.
         exec(compile(file.read_bytes(), file, "exec"), vars(module))
