@@ -29,6 +29,8 @@ def make_project(folder: Path, paper: Newspaper) -> Project:
     rules = project.editorial.read_text("utf-8").partition("\n# boxes:")[0]
     project.editorial.write_text(rules + EDITORIAL, "utf-8")
     paper.past_clicks().to_parquet(folder / data["clicks"], index=False)
-    paper.table.to_csv(folder / data["articles"], index=False)
+    # Stories that name no place come without a label, for an editor to settle at the desk.
+    labels = paper.table["locality"].mask(paper.table["title"].str.startswith("The "), "")
+    paper.table.assign(locality=labels).to_csv(folder / data["articles"], index=False)
     start(project, TEST, ARMS, DEFAULT_BOX)
     return project

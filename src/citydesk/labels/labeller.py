@@ -12,6 +12,7 @@ from citydesk.data.tables import complete_articles
 from citydesk.errors import CitydeskError
 from citydesk.labels.answers import labels_of
 from citydesk.labels.classifier import Classifier
+from citydesk.labels.doubts import reasons
 from citydesk.labels.editors import editors_labels
 from citydesk.labels.llm import LLM
 from citydesk.labels.quality import Labels, no_labels
@@ -72,6 +73,12 @@ class Labeller:
             probabilities = self.classifier.probabilities(table.iloc[rows])
             answers.assign("classifier", self.classifier.labels(probabilities), rows)
         return answers.labelled()
+
+    def reasons(self, labelled: pd.DataFrame) -> pd.DataFrame:
+        """For what `label` gave: each label, its step, and the doubt about it, if any."""
+        if self.classifier:
+            return reasons(labelled, self.classifier.probabilities(labelled))
+        return reasons(labelled, np.full(len(labelled), np.nan))
 
     def _ask(self, prompt: str, articles: pd.DataFrame) -> Labels:
         llm = self.settings.llm.model_copy(update=SERVING_LIMITS)

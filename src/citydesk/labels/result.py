@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from citydesk.labels.doubts import reasons, support
 from citydesk.labels.labeller import Labeller
 from citydesk.labels.quality import Agreement
 from citydesk.labels.settings import LABELS, STEPS, Step
 
 FORMAT = 1
-CONFIDENT = 0.75
 
 
 @dataclass(frozen=True)
@@ -28,22 +28,18 @@ class LabelResult:
         rows = [(term.text, term.locality) for term in self.labeller.terms.terms if term.place]
         return pd.DataFrame(rows, columns=["term", "locality"])
 
+    def reasons(self) -> pd.DataFrame:
+        return reasons(self.articles, self.probabilities)
+
     def doubtful(self, clicks: pd.Series | None = None) -> pd.DataFrame:
         """The most read articles whose label is missing or shaky. `clicks` counts them by id."""
-        table, source = self.articles, self.articles["locality_source"]
-        support = np.where(table["locality"] == "local", self.probabilities, 1 - self.probabilities)
-        unsure, disagrees = support < CONFIDENT, support < 1 - CONFIDENT
-        doubts = {
-            "no label": source == "",
-            "the classifier is unsure": (source == "classifier") & unsure,
-            "the classifier disagrees": source.isin(["keywords", "llm"]) & disagrees,
-        }
+        table = self.articles
         listed = table[["article_id", "title", "url"]].assign(
             clicks=0 if clicks is None else table["article_id"].map(clicks).fillna(0).astype(int),
             guess=table["locality"],
-            doubt=np.select(list(doubts.values()), list(doubts), ""),
+            doubt=self.reasons()["doubt"],
             locality="",
-            support=np.nan_to_num(support),
+            support=np.nan_to_num(support(table, self.probabilities)),
         )
         listed = listed[listed["doubt"] != ""]
         listed = listed.sort_values(["clicks", "support"], ascending=[False, True])

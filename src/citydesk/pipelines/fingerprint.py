@@ -50,6 +50,7 @@ def run(project: Project, params: Params) -> None:
     for name, text in inputs.items():
         (project.inputs / name).parent.mkdir(parents=True, exist_ok=True)
         (project.inputs / name).write_text(f"{text}\n", encoding="utf-8")
+    write_desk_corrections(project, inputs["served"])
 
 
 def describe_files(project: Project, params: Params) -> str:
@@ -67,6 +68,16 @@ def describe_store(project: Project) -> str:
     from citydesk.store.merging import store_version
 
     return store_version(project)
+
+
+def write_desk_corrections(project: Project, version: str) -> None:
+    """With none, the file is the same whether there is a store or not."""
+    write_atomically(project.desk_corrections, "article_id,url,locality\r\n")
+    if version:
+        from citydesk.data.spreadsheet import write_csv
+        from citydesk.store.desk_corrections import corrections_table
+
+        write_csv(corrections_table(project, version), project.desk_corrections)
 
 
 def report_inputs(project: Project, registry: Registry) -> str:

@@ -1,6 +1,7 @@
 """Stage: give every article a locality, and list the doubtful ones for an editor."""
 
 import json
+from dataclasses import replace
 
 import pandas as pd
 
@@ -8,6 +9,8 @@ from citydesk.data.click_file import read_counted
 from citydesk.data.spreadsheet import write_csv
 from citydesk.data.synthetic.words import HOME
 from citydesk.files import write_atomically
+from citydesk.ingest.formats.delimited import read_csv
+from citydesk.ingest.stories import index_of
 from citydesk.labels.chain import label_articles
 from citydesk.labels.files import LabelFiles
 from citydesk.pipelines.stage import stage
@@ -22,12 +25,18 @@ def run(project: Project, params: Params) -> None:
     settings = params.labels
     if params.data.synthetic and params.synthetic.hide_labels and not settings.home:
         settings = settings.model_copy(update={"home": HOME})
-    result = label_articles(articles, settings, LabelFiles.read(project.root), project.label_cache)
+    files, settled = LabelFiles.read(project.root), settled_at_desk(project, articles)
+    corrections = _without(files.corrections, settled) | settled  # a later one wins
+    files = replace(files, corrections=corrections)
+    result = label_articles(articles, settings, files, project.label_cache)
     clicks = read_counted(project.clicks, ["article_id"])["article_id"].value_counts()
     summary = result.summary()
     summary_file, doubtful_file = project.labels / "summary.json", project.reports / "doubtful.csv"
 
-    result.labeller.save(project.labels / "chain")
+    # The service has the desk's from its store. The chain would bring back one that is undone.
+    lasting = _without(result.labeller.corrections, settled)
+    replace(result.labeller, corrections=lasting).save(project.labels / "chain")
+    result.reasons().to_parquet(project.label_reasons, index=False)
     result.articles.to_parquet(project.articles, index=False)
     write_csv(result.places(), project.labels / "places.csv")
     write_csv(result.doubtful(clicks), doubtful_file)
@@ -44,3 +53,18 @@ def run(project: Project, params: Params) -> None:
     )
     write_records(project, "label", [record])
     print(result)
+
+
+def settled_at_desk(project: Project, articles: pd.DataFrame) -> dict[str, str]:
+    """Under the ids that their stories have now. Those about other stories are left out."""
+    if not project.desk_corrections.exists() or (table := read_csv(project.desk_corrections)).empty:
+        return {}
+    stories = table["article_id"].tolist()
+    if not set(stories) <= set(articles["article_id"]):
+        find = index_of(articles).find
+        stories = [find(name) or find(url) for name, url in zip(stories, table["url"], strict=True)]
+    return {story: label for story, label in zip(stories, table["locality"], strict=True) if story}
+
+
+def _without(corrections: dict[str, str], others: dict[str, str]) -> dict[str, str]:
+    return {name: label for name, label in corrections.items() if name not in others}

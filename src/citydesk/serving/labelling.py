@@ -30,22 +30,27 @@ class Labelling:
         if waiting := await asyncio.to_thread(self._service.store.unlabelled, LABEL_BATCH):
             ids = [article["article_id"] for article in waiting]
             # An update that leaves the locality out must not replace the one from training.
-            lacks = [code < 0 or not catalogue.locality[code] for code in catalogue.ids.find(ids)]
+            lacks = [code < 0 or not live.desk.under(code) for code in catalogue.ids.find(ids)]
             bare = list(compress(waiting, lacks))
-            found = await asyncio.to_thread(self._localities, bare) if bare else {}
-            labels = [{"article_id": name, "label": found.get(name, "")} for name in ids]
+            found = await asyncio.to_thread(self._labels, bare) if bare else {}
+            labels = [{"article_id": name, "label": ""} | found.get(name, {}) for name in ids]
             await self._service.write(Writes(articles=labels))
         self._labelled = state
 
-    def _localities(self, articles: list[StoredArticle]) -> dict[str, str]:
+    def _labels(self, articles: list[StoredArticle]) -> dict[str, StoredArticle]:
         chain = self._project.labels / "chain"
         # A run of the pipeline takes the folder away for a while. The last chain serves till then.
         has_chain = chain.exists() and self._service.live.version != STARTER
         written = chain.stat().st_mtime_ns if has_chain else 0
         if self._labeller is None or written > self._labeller[0]:
             self._labeller = written, self._new_labeller(chain)
-        labelled = self._labeller[1].label(article_table(articles).drop(columns="label"))
-        return dict(zip(labelled["article_id"], labelled["locality"], strict=True))
+        labeller = self._labeller[1]
+        labelled = labeller.label(article_table(articles).drop(columns="label"))
+        return {
+            name: {"label": label, "label_source": source, "doubt": doubt or None}
+            for name, label, source, doubt in labeller.reasons(labelled).itertuples(index=False)
+            if label
+        }
 
     def _new_labeller(self, chain: Path) -> Labeller:
         if self._service.live.version != STARTER:

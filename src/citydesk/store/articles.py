@@ -14,8 +14,9 @@ from citydesk.store.schema import articles, changes
 StoredArticle = dict[str, Any]
 
 COLUMNS = [name for name in articles.c.keys() if name != "number"]  # noqa: SIM118
-SAID = [name for name in COLUMNS if name not in ("article_id", "label", "source", "polled")]
-NOT_IN_CHANGES = ("body", "tags", "source", "polled")  # no model holds them
+_RECORDS = "source", "polled", "label_source", "doubt"  # of where the other columns came from
+SAID = [name for name in COLUMNS if name not in ("article_id", "label", *_RECORDS)]
+NOT_IN_CHANGES = ("body", "tags", *_RECORDS)  # no model holds them
 MOST_CHANGES = 50  # of one article, beside its first
 
 
@@ -71,6 +72,18 @@ def read_articles(db: sa.Connection) -> list[StoredArticle]:
         {**row, "addresses": "\n".join(u for u in urls[row["article_id"]] if u != row["url"])}
         for row in db.execute(query).mappings()
     ]
+
+
+def read_article(db: sa.Connection, article_id: str) -> StoredArticle:
+    """Empty if it was never stored."""
+    return _present(db, [article_id]).get(article_id, {})
+
+
+def read_doubtful(db: sa.Connection, after: int, upto: int) -> Sequence[Sequence[str]]:
+    """The service's own labels that are in doubt, of articles that changed between two numbers."""
+    query = sa.select(*articles.c["article_id", "label", "label_source", "doubt"])
+    changed = articles.c.number.between(after + 1, upto)
+    return db.execute(query.where(schema.DOUBTFUL, changed, articles.c.locality.is_(None))).all()
 
 
 def by_source(rows: Iterable[StoredArticle]) -> Iterator[StoredArticle]:

@@ -16,6 +16,14 @@ from citydesk.project.folder import Project
 from citydesk.recommender.ranker import STARTER
 from citydesk.recommender.recommender import Recommender
 from citydesk.store.articles import StoredArticle
+from citydesk.store.desk_corrections import (
+    DeskCorrections,
+    corrections_at,
+    read_corrections,
+    set_localities,
+    take_out,
+)
+from citydesk.store.editorial_changes import EditorialChange
 from citydesk.store.project_store import ProjectStore
 from citydesk.store.rows import ArticleChange, Position, StoredClick, Withdrawal
 from citydesk.store.store import Store
@@ -27,6 +35,7 @@ class Changes(NamedTuple):
     head: int
     erased: Sequence[str]
     steps: Iterable[Step]
+    corrections: Sequence[EditorialChange]
 
 
 class Progress(NamedTuple):
@@ -62,7 +71,13 @@ class LiveModel:
         urls = list(filter(is_url, corrections))
         self._corrected_urls = ArticleIndex(urls, urls)
         if progress is None:
+            take_out(model.catalogue, corrections_at(store, model.store_version))
             self._correct_known()
+        self.desk = DeskCorrections(model.catalogue)
+        # The rest may be about stories that are still to be replayed.
+        known = model.catalogue.ids
+        self.desk.follow([one for one in read_corrections(store) if known.get(one.subject) >= 0])
+        self._has_caught_up = False
 
     @property
     def name(self) -> str:
@@ -105,25 +120,40 @@ class LiveModel:
             changes = store.article_changes(max(head, logged), position.head)
             edits = sorted([*changes, *store.withdrawals(*span)], key=lambda edit: edit.number)
             erased = store.identify(store.erasures(*span), chain(likely_erased, self._reader_ids()))
-        return Changes(position.head, erased, self._steps(edits, head, position.head))
+        after = head if self._has_caught_up else 0
+        is_new = position.edited > after
+        corrections = read_corrections(self._store, after, position.head) if is_new else []
+        return Changes(position.head, erased, self._steps(edits, head, position.head), corrections)
 
     def apply(self, changes: Changes) -> None:
         # First: one change that fails must not hold up all later ones.
         self.progress = self.progress._replace(head=changes.head)
         if changes.erased:
             self.model.forget(changes.erased)
-        for step in changes.steps:
-            if isinstance(step, ArticleChange):
-                self._add_articles(step.articles)
-            elif isinstance(step, Withdrawal):
-                act = self.model.restore if step.lifted else self.model.withdraw
-                act([step.story or step.article_id])
-            else:
-                self._observe(step)
+        try:
+            for step in changes.steps:
+                self._take(step)
+        finally:
+            self.desk.follow(changes.corrections)
+            self._has_caught_up = True
 
     def catch_up(self) -> None:
         """Take in the whole store, a page at a time. For a model that is not yet in service."""
         self.apply(self.fetch(self._store.position()))
+
+    def correction_of(self, code: int) -> str | None:
+        """In the project's files."""
+        return self._correction(self.model.catalogue.ids.names[code], code)
+
+    def _take(self, step: Step) -> None:
+        if isinstance(step, ArticleChange):
+            with self.desk.lifted():
+                self._add_articles(step.articles)
+        elif isinstance(step, Withdrawal):
+            act = self.model.restore if step.lifted else self.model.withdraw
+            act([step.story or step.article_id])
+        else:
+            self._observe(step)
 
     def _steps(
         self, edits: Sequence[ArticleChange | Withdrawal], after: int, upto: int
@@ -160,18 +190,20 @@ class LiveModel:
         """Editors may have corrected more since the last run."""
         catalogue = self.model.catalogue
         found = {catalogue.code(name): locality for name, locality in self._corrections.items()}
-        known = {catalogue.ids.names[code]: found[code] for code in found if code >= 0}
-        catalogue.update({"article_id": list(known), "locality": list(known.values())})
+        set_localities(catalogue, found)
 
     def _locality(self, stored: StoredArticle) -> str | None:
         """As in training: a correction, then what was posted, the model's own, and a guess."""
         name, catalogue = stored["article_id"], self.model.catalogue
         has_one = (code := catalogue.ids.get(name)) >= 0 and catalogue.locality[code]
         guess = None if has_one else stored.get("label")
-        urls = [stored.get("url") or "", *(catalogue.urls(code).splitlines() if code >= 0 else ())]
-        names = name, *filter(None, map(self._corrected_urls.find, urls))
-        correction = next(filter(None, map(self._corrections.get, names)), None)
+        correction = self._correction(name, code, stored.get("url") or "")
         return correction or stored.get("locality") or guess or None
+
+    def _correction(self, name: str, code: int, new_url: str = "") -> str | None:
+        urls = [new_url, *(self.model.catalogue.urls(code).splitlines() if code >= 0 else ())]
+        names = name, *filter(None, map(self._corrected_urls.find, urls))
+        return next(filter(None, map(self._corrections.get, names)), None)
 
     def _observe(self, clicks: list[StoredClick]) -> None:
         latest = self._latest_credible()  # a later click came from a wrong clock

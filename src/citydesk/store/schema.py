@@ -17,6 +17,7 @@ VERSION = 3
 ARTICLE_TEXT = (*TEXT_COLUMNS, "tags", "image", "status", "source")
 
 WAITING = sa.text("waiting IS NOT NULL")
+DOUBTFUL = sa.text("doubt IS NOT NULL")
 HAS_READER = sa.text("reader_id IS NOT NULL")
 
 metadata = sa.MetaData()
@@ -79,6 +80,11 @@ articles = sa.Table(
     sa.Column("label", sa.Text),  # the label chain's locality; empty if it had no answer
     sa.Column("paywalled", sa.Boolean),
     sa.Column("polled", sa.Text),  # the columns that were last set from the site, and not posted
+    sa.Column("label_source", sa.Text),  # the step that gave `label`
+    sa.Column("doubt", sa.Text),  # why an editor should check it
+    sa.Index(
+        "ix_citydesk_articles_doubtful", "number", sqlite_where=DOUBTFUL, postgresql_where=DOUBTFUL
+    ),
 )
 
 # Each state that an article has had, less its long text. A worker that replays these among the

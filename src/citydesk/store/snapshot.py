@@ -58,7 +58,9 @@ class Snapshot:
         for position, component in enumerate(_components(model)):
             arrays |= {f"{position}/{name}": array for name, array in component.state().items()}
         copies = {name: np.array(array) for name, array in arrays.items()}
-        return cls(key, live.progress, details, catalogue.to_frame().copy(), copies)
+        with live.desk.lifted():  # a start lays the desk's corrections over it again
+            articles = catalogue.to_frame().copy()
+        return cls(key, live.progress, details, articles, copies)
 
     def model_from(self, weights: Recommender) -> Recommender:
         """`weights` is the same version, just loaded. It is used up."""

@@ -31,6 +31,7 @@ stages:
       - artifacts/inputs/params/data
       - artifacts/inputs/params/synthetic
       - artifacts/inputs/params/labels
+      - artifacts/inputs/desk-corrections.csv # the localities that editors settled at the desk
       - artifacts/data/clicks.parquet
       - artifacts/data/articles.parquet
       - labelling

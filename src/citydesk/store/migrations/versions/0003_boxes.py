@@ -15,6 +15,7 @@ def upgrade() -> None:
     op.add_column("citydesk_state", sa.Column("secret", sa.Text))
     secret = sa.text("UPDATE citydesk_state SET secret = :secret")
     op.get_bind().execute(secret, {"secret": secrets.token_hex(32)})
+    _add_doubts()
     _create_lists()
     _create_tests()
     op.create_table(
@@ -25,6 +26,14 @@ def upgrade() -> None:
         sa.Column("value", sa.JSON, nullable=False),
         sa.Column("undone", sa.BigInteger),
     )
+
+
+def _add_doubts() -> None:
+    for name in ("label_source", "doubt"):
+        op.add_column("citydesk_articles", sa.Column(name, sa.Text))
+    doubtful = sa.text("doubt IS NOT NULL")
+    where: Any = {"sqlite_where": doubtful, "postgresql_where": doubtful}
+    op.create_index("ix_citydesk_articles_doubtful", "citydesk_articles", ["number"], **where)
 
 
 def _create_lists() -> None:
