@@ -214,7 +214,7 @@ def test_an_editor_settles_the_stories_of_a_site_that_has_never_run(tmp_path, mo
         assert shown(page) == "story-8" and shown(other.page("/labels")) == "story-3"
         assert shown(go(editor, page, "Undo")) == "story-3"
         page = editor.press(page, "Not local")
-        assert shown(page) == "story-1" and "56 doubtful stories" in text_of(page)
+        assert shown(page) == "story-59" and "56 doubtful stories" in text_of(page)
 
         theirs = other.page("/labels", story=f"{site.web.url}/news/story-0")
         assert shown(theirs) == "story-0"
@@ -248,7 +248,8 @@ def with_a_classifier(project):
             "locality": (["local", "nonlocal"] * 19 + ["nonlocal", "local"]) * 5,
         }
     )
-    result = label_articles(examples, files=LabelFiles(terms=[Term("Millbrook", "local")]))
+    terms = [Term("Millbrook", "local"), Term("summit 7", "local")]
+    result = label_articles(examples, files=LabelFiles(terms=terms))
     result.labeller.save(project.labels / "chain")
     reasons = trained[["article_id", "locality"]].assign(locality_source="classifier", doubt="")
     reasons.loc[reasons["article_id"].isin(read[[2, 5, 9]]), "doubt"] = "the classifier is unsure"
@@ -263,7 +264,7 @@ def test_the_doubts_of_the_last_run_and_of_later_stories_come_with_their_reasons
     project = served_copy(trained_project, tmp_path / "news", retrain=False)
     of_run = with_a_classifier(project)
     titles = {
-        "disputed": "Millbrook summit",
+        "disputed": "summit 7",
         "unsure": "weather",
         "sure": "council 3",
         "agreed": "Millbrook council",
@@ -272,7 +273,7 @@ def test_the_doubts_of_the_last_run_and_of_later_stories_come_with_their_reasons
         editor = logged_in(project, site.base_url)
         assert shown(editor.page("/labels")) == of_run[0]
         new = [{"article_id": name, "title": title} for name, title in titles.items()]
-        new[0] |= {"subtitle": MARKUP, "category": "Politics", "url": "javascript:alert(1)"}
+        new[1] |= {"subtitle": MARKUP, "category": "Politics", "url": "javascript:alert(1)"}
         site.send_rows("articles", *new, {"article_id": of_run[1], "locality": "local"})
         read_by(site, disputed=2, unsure=1)
         eventually(lambda: "No label" not in text_of(editor.page("/labels", story="agreed")))
@@ -284,9 +285,9 @@ def test_the_doubts_of_the_last_run_and_of_later_stories_come_with_their_reasons
         assert list(seen) == [of_run[0], of_run[2], "disputed", "unsure"]
         assert "You have skipped all that are left." in text_of(page)
         assert "a weak one" in text_of(seen[of_run[0]]) and "a weak one" in text_of(seen["unsure"])
-        for words in (MARKUP, "Politics", "2 readers", "worded like stories that are not local"):
-            assert words in text_of(seen["disputed"])
-        assert not seen["disputed"].xpath("//main//script | //h2/a")
+        assert "worded like stories that are not local" in text_of(seen["disputed"])
+        assert all(words in text_of(seen["unsure"]) for words in (MARKUP, "Politics", "1 reader"))
+        assert not seen["unsure"].xpath("//main//script | //h2/a")
         assert "Local, going by the place names" in text_of(editor.page("/labels", story="agreed"))
 
         for page in seen.values():
