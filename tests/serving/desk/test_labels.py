@@ -21,6 +21,7 @@ from citydesk.labels.terms import Term
 from citydesk.pipelines import fingerprint, label
 from citydesk.project.folder import Project
 from citydesk.project.params import Params
+from citydesk.project.upgrade import upgrade
 from citydesk.serving.server import application
 from citydesk.store.desk_corrections import add_correction, read_corrections, undo_correction
 from citydesk.store.live_model import LiveModel
@@ -220,8 +221,11 @@ def test_an_editor_settles_the_stories_of_a_site_that_has_never_run(tmp_path, mo
         assert shown(theirs) == "story-0"
         assert shown(other.press(theirs, "Not local")) == "story-3" and box() == {"story-7"}
         assert "An editor settled that" in text_of(other.page("/labels", story="story-0"))
-        changes = text_of(editor.page("/changes"))
-        assert changes.count("“Headline7” is local.") == 1 and "Trondheim” is not local." in changes
+        assert editor.page("/changes").xpath("//main//li/div/text()") == [
+            "“Ferry stays in Trondheim” is not local.",
+            "“Headline8” is not local.",
+            "“Headline7” is local.",
+        ]
 
         page = editor.press(page, "Undo")
         assert shown(page) == "story-8"
@@ -287,7 +291,7 @@ def test_the_doubts_of_the_last_run_and_of_later_stories_come_with_their_reasons
         assert "a weak one" in text_of(seen[of_run[0]]) and "a weak one" in text_of(seen["unsure"])
         assert "worded like stories that are not local" in text_of(seen["disputed"])
         assert all(words in text_of(seen["unsure"]) for words in (MARKUP, "Politics", "1 reader"))
-        assert not seen["unsure"].xpath("//main//script | //h2/a")
+        assert not seen["unsure"].xpath("//main//script | //a[starts-with(@href, 'javascript')]")
         assert "Local, going by the place names" in text_of(editor.page("/labels", story="agreed"))
 
         for page in seen.values():
@@ -303,6 +307,7 @@ def test_dvc_reruns_the_label_stage_for_an_answer_and_for_nothing_else(trained_p
         said = call([sys.executable, "-m", "dvc", "repro", "label"], project.root).stdout
         return "Running stage 'label'" in said
 
+    upgrade(project)
     is_rerun()
     articles = pd.read_parquet(project.articles)
     story = articles.loc[articles["locality"] == "nonlocal", "article_id"].iloc[0]
