@@ -3,6 +3,7 @@
 import pytest
 from browser.desk import WIDTHS, check_page, log_in, running_demo
 from playwright.sync_api import expect
+from serving.live_site import live_site
 from serving.newsroom import eventually
 
 from citydesk.data.tables import now, timestamp
@@ -80,3 +81,14 @@ def test_the_local_box_gains_and_loses_a_story_whose_headline_has_markup(demo, p
     eventually(is_in_box)
     press(page, "Undo", "u")
     assert not is_in_box()
+
+
+def test_a_site_with_no_clicks_yet_has_its_newest_story_first(page, tmp_path):
+    with live_site(tmp_path) as site:
+        log_in(page, site.project, f"http://127.0.0.1:{site.api.base_url.port}", width=360)
+        page.get_by_role("link", name="Labels").click()
+        expect(page.get_by_role("heading", level=2)).to_have_text("Ferry stays in Trondheim")
+        expect(page.get_by_text("No readers yet")).to_be_visible()
+        press(page, "Local", "l")
+        assert site.api.listed(locality="local") == ["story-0"]
+        check_page(page)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import batched
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +20,7 @@ from citydesk.store.articles import StoredArticle, read_article, read_doubtful
 from citydesk.store.live_model import LiveModel, Progress
 from citydesk.store.store import Store
 
-STEP = 1_000  # stories between two turns of the event loop
+STEP = 500  # stories between two turns of the event loop
 _COLUMNS = ["article_id", "locality", "locality_source", "doubt"]
 
 
@@ -27,6 +28,9 @@ class Reason(NamedTuple):
     locality: str
     source: str = ""  # a step of the label chain, `posted` or `file`. Empty if it is not known
     doubt: str = ""
+
+
+_shared = cache(Reason)  # a site has a dozen different ones, for many thousand stories
 
 
 class LabelQueue:
@@ -129,7 +133,7 @@ class LabelQueue:
             if (code := self._catalogue.code(name)) >= 0:
                 self._doubted = grown(self._doubted, code + 1, 0)
                 self._doubted[code] = LOCALITIES.index(locality)
-                self._doubts[code] = Reason(locality, source, doubt)
+                self._doubts[code] = _shared(locality, source, doubt)
 
 
 async def _steps(count: int) -> AsyncIterator[int]:
