@@ -38,13 +38,6 @@ def promote(project: Project, store: Store, result: Result) -> list[str]:
     boxes, changes = boxes_of(project, test.box), read_changes(store)
     require_servable(project, [winner])
     reason = f"Won the test '{test.name}' on {test.where}. {summary(result)}"
-    for name, box in boxes.items():
-        before = choice.value if (choice := choice_of(name, box, changes)) else {}
-        if before.get("test") != test.name:
-            # A box that an earlier test has replaced must stay hidden.
-            against_own = OWN in test.arms or before.get("against_own", False)
-            about = {"test": test.name, "reason": reason, "against_own": against_own}
-            choose_ranker(store, name, box, winner, **about)
     notes = [f"The ranker of the box '{name}' is now {winner}." for name in boxes]
     if winner.isdecimal():
         registry = Registry.of(project, project.params.tracking)
@@ -53,6 +46,13 @@ def promote(project: Project, store: Store, result: Result) -> list[str]:
             add_change(store, ALIAS, CHAMPION, moved)  # first, so that any move can be undone
             registry.promote(winner, reason)
         notes.append(f"Version {winner} is the champion.")
+    for name, box in boxes.items():  # last, since they wake the workers' look at the registry
+        before = choice.value if (choice := choice_of(name, box, changes)) else {}
+        if before.get("test") != test.name:
+            # A box that an earlier test has replaced must stay hidden.
+            against_own = OWN in test.arms or before.get("against_own", False)
+            about = {"test": test.name, "reason": reason, "against_own": against_own}
+            choose_ranker(store, name, box, winner, **about)
     return notes
 
 

@@ -1,13 +1,13 @@
 """How many boxes a site's readers see in a day, from the best figures that it has."""
 
 from datetime import timedelta
+from functools import lru_cache
+from pathlib import Path
 
-import numpy as np
 import sqlalchemy as sa
 from pyarrow import ArrowException
 from pyarrow.parquet import ParquetFile
 
-from citydesk.data.arrays import Array
 from citydesk.data.tables import DAY, latest_credible, microseconds, now
 from citydesk.evaluation.ab.duration import Traffic
 from citydesk.evaluation.ab.statistics import MIN_POSITIVE
@@ -38,25 +38,33 @@ def recent_traffic(project: Project, store: Store, box: str) -> Traffic | None:
 
 
 def _pace_of_store(store: Store) -> float:
-    counted = sa.select(clicks.c.time).where(clicks.c.history_only.is_(None))
+    counted, end = sa.select(clicks.c.time).where(clicks.c.history_only.is_(None)), now()
+    time = counted.order_by(clicks.c.number.desc()).limit(NEWEST_CLICKS).subquery().c.time
+    is_recent, count = time.between(end - RECENT_DAYS * DAY, end), sa.func.count()
+    query = sa.select(count, count.filter(is_recent), sa.func.min(time).filter(is_recent))
     with store.transaction() as db:
-        times = db.scalars(counted.order_by(clicks.c.number.desc()).limit(NEWEST_CLICKS)).all()
-    return _pace(np.array(times, np.int64), now(), is_all=len(times) < NEWEST_CLICKS)
+        found, recent, first = db.execute(query).one()
+    return _pace(recent, end - (first or end), is_all=found < NEWEST_CLICKS)
 
 
 def _pace_of_log(project: Project) -> float:
-    """In its last week, since an export ends when it was made."""
     if not (project.has_run or "init" in project.last_ingest()):
         return 0
     try:
-        times = microseconds(ParquetFile(project.reader_log).read(["time"]).to_pandas()["time"])
+        return _pace_of_file(project.reader_log, project.reader_log.stat().st_mtime_ns)
     except ArrowException, OSError:  # a damaged log is for a run to report
         return 0
-    return _pace(times, int(times[times <= latest_credible()].max(initial=0)))
 
 
-def _pace(times: Array, end: int, is_all: bool = True) -> float:
-    """Clicks a day. A site's first few minutes are not multiplied up."""
+@lru_cache(1)  # the desk asks with every page
+def _pace_of_file(log: Path, written: int) -> float:
+    """In its last week, since an export ends when it was made."""
+    times = microseconds(ParquetFile(log).read(["time"]).to_pandas()["time"])
+    end = int(times[times <= latest_credible()].max(initial=0))
     recent = times[(times > end - RECENT_DAYS * DAY) & (times <= end)]
-    days = (end - int(recent.min(initial=end))) / DAY
-    return len(recent) / max(days, 1 if is_all else 1 / 24)
+    return _pace(len(recent), end - int(recent.min(initial=end)))
+
+
+def _pace(count: int, span: int, is_all: bool = True) -> float:
+    """Clicks a day. A site's first few minutes are not multiplied up."""
+    return count / max(span / DAY, 1 if is_all else 1 / 24)

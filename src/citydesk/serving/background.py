@@ -14,12 +14,21 @@ from citydesk.serving import retraining
 from citydesk.serving.labelling import Labelling
 from citydesk.serving.lists import Lists
 from citydesk.serving.polling.tasks import SiteTasks
-from citydesk.serving.service import Service
+from citydesk.serving.rollback import ROLLBACK
+from citydesk.serving.service import FOLLOW_SECONDS, Service
 from citydesk.serving.snapshots import Snapshots
 from citydesk.store import expiry
+from citydesk.store.editorial_changes import ALIAS, RANKER, EditorialChange
 
 POLLS_BEFORE_RETRY = 6  # of the registry, after a champion that did not load
 TRACKING_SECONDS = 60
+
+type Moves = list[tuple[int, int | None]]
+
+
+def _moves(changes: list[EditorialChange]) -> Moves:
+    """The changes that may have moved the champion, and whether each was undone."""
+    return [(one.number, one.undone) for one in changes if one.kind in (ROLLBACK, ALIAS, RANKER)]
 
 
 class PeriodicTasks:
@@ -76,8 +85,9 @@ class PeriodicTasks:
     async def _follow_champion(self) -> None:
         service, seconds = self._service, self._settings.champion_seconds
         failed, retry_at = "", 0.0
+        moves = _moves(service.changes)
         while True:
-            await asyncio.sleep(seconds)
+            moves = await self._wait_for_move(moves, seconds)
             with service.problems.watching("registry"):
                 version = await asyncio.to_thread(service.loader.version)
                 live = service.newest_live
@@ -90,6 +100,16 @@ class PeriodicTasks:
                         await service.rankers.keep_ready(self._lists.rankers(), live)
                         service.swap_to(live)
                         failed = ""
+
+    async def _wait_for_move(self, known: Moves, seconds: float) -> Moves:
+        """For so long at most. A rollback or a promotion is stored, and every worker sees that."""
+        end, seen = time.monotonic() + seconds, None
+        while True:
+            await asyncio.sleep(min(seconds, FOLLOW_SECONDS))
+            if seen is not self._service.changes:
+                moves = _moves(seen := self._service.changes)
+            if moves != known or time.monotonic() >= end:
+                return moves
 
     async def _load_rankers_of_boxes(self) -> None:
         service = self._service

@@ -16,7 +16,7 @@ from citydesk.store.live_model import LiveModel, corrections_of
 from citydesk.store.snapshot import Snapshot, delete_snapshot
 from citydesk.store.store import Store
 from citydesk.tracking.loading import load_weights
-from citydesk.tracking.registry import CHAMPION, Registry
+from citydesk.tracking.registry import CHAMPION, Registry, Version
 from citydesk.tracking.starter import empty_starter, load_to_serve, source_files, version_to_serve
 
 LONGEST_LIFE = 2 * DAY
@@ -28,7 +28,9 @@ class ChampionLoader:
         self.rules = EditorialFile(project.editorial, project.editorial_copy)
         self._project = project
         self.registry = Registry.of(project, project.params.tracking)
-        self.aliases: dict[str, str] = {}  # as of the last look
+        self.aliases: dict[str, str] = {}  # as of the last look, like the next two
+        self.champion: Version | None = None
+        self.is_held = False
         self._versions: dict[str, str] = {}  # what to serve, for each champion that was seen
         self._store = store
         self._code = digest(*code_files(__name__))
@@ -38,12 +40,19 @@ class ChampionLoader:
         """The champion's number, or `starter`."""
         self.aliases = self.registry.aliases()
         if champion := self.aliases.get(CHAMPION):
+            self._describe(champion)
             if champion not in self._versions:
                 self._versions[champion] = version_to_serve(self._project, self.registry, champion)
             return self._versions[champion]
         if self._versions:
             raise CitydeskError("The registry has lost its champion. Check it, or restore it.")
         return version_to_serve(self._project, self.registry)
+
+    def _describe(self, champion: str) -> None:
+        """So that the desk never waits for the registry. A hold begins only with a new champion."""
+        is_new = not self.champion or self.champion.number != champion
+        if is_new or (self.is_held and not self.registry.held()):
+            self.champion, self.is_held = self.registry.get(champion), self.registry.held()
 
     def load(self, version: str) -> LiveModel:
         """From the bundle, the last run's log and the store."""

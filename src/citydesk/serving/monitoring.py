@@ -16,6 +16,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, expo
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from citydesk.errors import CitydeskError
+from citydesk.serving.consequences import CONSEQUENCES
 from citydesk.serving.messages import Health
 
 log = logging.getLogger(__name__)
@@ -39,32 +40,6 @@ SWAPS = Counter("citydesk_swaps", "Changes of model, in each worker.", registry=
 VERSION = _gauge("citydesk_model_version", "The registry version being served, or 0.")
 PROBLEMS = _gauge("citydesk_problem", "1 while a part of the service is failing.", ["part"])
 
-# /healthz gives only these. The causes go to the log.
-CONSEQUENCES = {
-    "store": "The store cannot be used. Writes are refused; recommendations go on.",
-    "disk": "The store's disk is full, and large writes are refused. Make room on it.",
-    "clock": "The machine's clock has jumped, or the service was off for days. Check the time. "
-    "Old clicks are kept for a week longer.",
-    "rules": "editorial.yaml pins or blocks an unknown story. `citydesk rules` names it.",
-    "boxes": "A box or a test names a ranker that does not load. The champion stands in for it.",
-    "limits": "The limits on each network address discard over a tenth of the page views. "
-    "Behind a proxy, name it in serving.proxies.",
-    "registry": "The registry is down or names no champion. The current model stays in service.",
-    "tracking": "A test's figures cannot be sent to MLflow. The test goes on, and loses nothing.",
-    "champion": "The new champion does not load. The previous model stays in service.",
-    "retraining": "The last run failed, and will be tried again. The current model serves.",
-    "editorial": "editorial.yaml is missing, empty or broken. The previous rules stay in force.",
-    "editorial_copy": "The rules are in force, but their copy for a restart cannot be saved.",
-    "feed": "The article feed cannot be read.",
-    "pages": "Stories' pages cannot be checked, so a deleted story may stay in the lists.",
-    "clicked": "Stories that no source lists cannot be added from their pages.",
-    "labels": "New articles cannot be labelled, and are served without a locality.",
-    "snapshot": "The snapshot cannot be saved, so the next start will be slow.",
-    "withdrawals": "A withdrawal by address cannot be stored under its story's id.",
-    "erasure": "An erased reader's rows cannot be removed from the store's write-ahead log.",
-    "consent": "Readers who withdrew their consent cannot be erased yet.",
-    "expiry": "Old clicks cannot be deleted from the store.",
-}
 PARTS = list(CONSEQUENCES)
 REPEAT_SECONDS = 5
 
@@ -115,7 +90,7 @@ class Problems(set[str]):
         except Exception as error:
             if part not in self:
                 expected = isinstance(error, CitydeskError | OSError)
-                log.warning("%s Cause: %s", CONSEQUENCES[part], error, exc_info=not expected)
+                log.warning("%s Cause: %s", CONSEQUENCES[part].effect, error, exc_info=not expected)
             self.mark(part, True)
         else:
             if part in self:
@@ -127,7 +102,7 @@ class Problems(set[str]):
 async def health(request: Request) -> Health:
     """200 whenever recommendations can be served. `problems` says what else is failing."""
     service = request.state.service
-    problems = {part: CONSEQUENCES[part] for part in service.problems.of_all_workers()}
+    problems = {part: str(CONSEQUENCES[part]) for part in service.problems.of_all_workers()}
     status = "degraded" if problems else "ok"
     return Health(status=status, model_version=service.live.name, problems=problems)
 

@@ -1,4 +1,4 @@
-"""`citydesk run --automatic` as a child of the service: at low priority, and never an orphan."""
+"""A command of citydesk as a child of the service: at low priority, and never an orphan."""
 
 import os
 import runpy
@@ -10,23 +10,27 @@ from pathlib import Path
 
 import psutil
 
-COMMAND = [sys.executable, "-u", "-m", __name__, "run", "--automatic"]
+CITYDESK = [sys.executable, "-u", "-m", __name__]
+COMMAND = [*CITYDESK, "run", "--automatic"]
 LOW_PRIORITY = getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10)  # on Windows; a niceness
 
 
 class RunProcess:
-    def __init__(self, folder: Path, log: Path) -> None:
+    def __init__(self, folder: Path, log: Path, command: list[str] | None = None) -> None:
         """The log before this one is kept, so that a retry does not wipe a failure's cause."""
         with suppress(FileNotFoundError):
             log.replace(f"{log}.1")
         with open(log, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             self._process = subprocess.Popen(
-                COMMAND, cwd=folder, stdin=subprocess.PIPE, stdout=file, stderr=file
+                command or COMMAND, cwd=folder, stdin=subprocess.PIPE, stdout=file, stderr=file
             )
 
     def status(self) -> int | None:
         """None while it runs."""
         return self._process.poll()
+
+    def wait(self) -> int:
+        return self._process.wait()
 
     def close(self) -> None:
         """A run may be killed at any point: the next one carries on."""

@@ -35,11 +35,14 @@ def read_test(store: Store, name: str | None = None) -> ABTest:
 
 def read_result(store: Store, name: str | None = None) -> Result:
     test = read_test(store, name)
+    return Result.of(test, read_sums(store, test), store.is_made_up)
+
+
+def read_sums(store: Store, test: ABTest) -> list[DailySums]:
     columns = ab_days.c["day", "arm", "metric", *Sums._fields]
     with store.transaction() as db:
         rows = db.execute(sa.select(*columns).filter_by(test=test.name)).all()
-    days = (DailySums(day, arm, of, Sums(*sums)) for day, arm, of, *sums in rows)
-    return Result.of(test, days, store.is_made_up)
+    return [DailySums(day, arm, of, Sums(*sums)) for day, arm, of, *sums in rows]
 
 
 def start_test(store: Store, test: ABTest) -> None:
@@ -50,7 +53,7 @@ def start_test(store: Store, test: ABTest) -> None:
                 raise CitydeskError(
                     f"There has been a test named '{test.name}'. Choose a new name."
                 )
-            if not other.stopped and (other.covers(test.box) or test.covers(other.box)):
+            if not other.stopped and other.overlaps(test.box):
                 raise CitydeskError(
                     f"The test '{other.name}' is running on {other.where}, and a box takes one "
                     f"test at a time. End it with `citydesk ab stop {other.name}`."

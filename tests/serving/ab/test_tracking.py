@@ -69,7 +69,8 @@ def test_a_test_is_one_run_that_logs_each_day_once(own_project, monkeypatch):
 
     assert "is now champion" in ab(project, "stop --promote")
     assert "spring" not in registry_of(project).get("champion").tags["reason"]
-    assert "Better: champion gets 200% more" in (page := report(project))
+    assert "Better: the model gets 200% more" in (page := project.report.read_text("utf-8"))
+    assert 'class="time-chart"' in page
     assert report_inputs(project, registry_of(project)) != before
     assert page.index("On readers") < page.index('id="opening"')
 

@@ -25,6 +25,10 @@ class ABTest(NamedTuple):
     def covers(self, box: str) -> bool:
         return self.box in (ALL_BOXES, box)
 
+    def overlaps(self, box: str) -> bool:
+        """With a test on this box, or on all."""
+        return box == ALL_BOXES or self.covers(box)
+
     def arm_of(self, unit: str, secret: bytes) -> str:
         """The same on every worker, and unrelated to the unit's arm in any other test."""
         drawn = blake2b(f"{self.name}\n{unit}".encode(), key=secret, person=b"arm", digest_size=6)
