@@ -54,7 +54,7 @@ def test_the_figures_are_those_of_the_boxes(site):
     assert not page.xpath("//svg | //img")
 
     write(site.project, [seen(shown_list(time=now() - 2 * DAY, box="side")) for _ in range(10)])
-    assert text_of(site.editor.page("/results")).count("No clicks yet.") == 2
+    assert text_of(site.editor.page("/results")).count("No clicks yet.") == 1
 
     write(site.project, [seen(shown_list(), place) for place in [1, 1, 1, 2, *[None] * 36]])
     page = site.editor.page("/results")
@@ -87,13 +87,13 @@ def test_a_test_is_started_once_and_stopped_for_good(site):
     assert site.reader().open("story-1")["arm"] in test.arms
 
     visit(site.project, test.name, "most_read", clicks=30)
-    visit(site.project, test.name, "champion", clicks=33)
+    visit(site.project, test.name, "champion", clicks=36)
     page = site.editor.page("/results")
     for words in ("which could be chance", "This is day 1. It needs about", "cannot be resumed"):
         assert words in text_of(page)
     assert "no longer the one" in text_of(site.editor.press(page, "Stop", keep="champion"))
     for _ in range(2):
-        assert "No verdict: the model gets 10% more" in text_of(site.editor.press(page, "Stop"))
+        assert "No verdict: the model gets 20% more" in text_of(site.editor.press(page, "Stop"))
     assert site.reader().open("story-1")["arm"] is None
 
     start(site, rivals=["newest", "own"])
