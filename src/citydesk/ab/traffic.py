@@ -30,7 +30,7 @@ def recent_traffic(project: Project, store: Store, box: str) -> Traffic | None:
     rate = clicked / views if clicked >= MIN_POSITIVE else None
     # The first day and today may be parts of days.
     if whole := [one["views"] for one in days[1:] if one["day"] < today]:
-        return Traffic(sum(whole) / ((today - days[0]["day"]).days - 1), rate)
+        return Traffic(sum(whole) / ((today - days[0]["day"]).days - 1), rate, has_whole_day=True)
     pages = max(_pace_of_store(store), _pace_of_log(project))
     if days and (most := max(one["views"] for one in days)) >= pages:
         return Traffic(most, rate)

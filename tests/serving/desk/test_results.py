@@ -60,8 +60,8 @@ def test_the_figures_are_those_of_the_boxes(site):
     page = site.editor.page("/results")
     by_box, by_day = map(rows, page.xpath("//*[@id='totals']//table"))
     assert by_box == [
-        ["Read next (default)", "40", "4", "10.00%", "75%"],
-        [f"{MARKUP} (side)", "10", "0", "0.00%", "–"],
+        ["Read next (default)", "40", "10.00% 4 clicks", "75%"],
+        [f"{MARKUP} (side)", "10", "0.00% 0 clicks", "–"],
     ]
     assert [row[1:] for row in by_day] == [row[1:] for row in by_box]
     assert page.xpath("//rect[@class='bar']/@height") == ["25.000%", "100.000%"]
@@ -89,7 +89,12 @@ def test_a_test_is_started_once_and_stopped_for_good(site):
     visit(site.project, test.name, "most_read", clicks=30)
     visit(site.project, test.name, "champion", clicks=36)
     page = site.editor.page("/results")
-    for words in ("which could be chance", "This is day 1. It needs about", "cannot be resumed"):
+    for words in (
+        "which could be chance",
+        "This is day 1. In all, it needs",
+        "rough guess",
+        "be resumed",
+    ):
         assert words in text_of(page)
     assert "no longer the one" in text_of(site.editor.press(page, "Stop", keep="champion"))
     for _ in range(2):

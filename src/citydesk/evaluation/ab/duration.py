@@ -16,6 +16,7 @@ class Traffic(NamedTuple):
     views_a_day: float
     click_rate: float | None = None  # None until the box has had enough clicks
     counts_pages: bool = False  # page views stand in for boxes seen
+    has_whole_day: bool = False  # of the box's own figures
 
 
 def views_needed(

@@ -56,8 +56,9 @@ def _totals(store: Store, box: str, days: int) -> dict[str, Any]:
     since = today - timedelta(days - 1)
     by_day = read_totals(store, ["day"], since, **{"box": box} if box else {})
     by_day = [row for row in by_day if row["day"] <= today]  # a clock may have been ahead
+    first = max(since, min([today - timedelta(min(PERIODS) - 1), *(r["day"] for r in by_day)]))
     charts = {
-        name: TimeChart(points, since, today, is_count=name == "views")
+        name: TimeChart(points, first, today, is_count=name == "views")
         for name in FIGURES
         if (points := [Point(row["day"], row[name]) for row in by_day if row[name] is not None])
     }
@@ -87,6 +88,7 @@ def _tests(service: Service, boxes: Mapping[str, Box], opened: str) -> dict[str,
         "earlier": [test for test in stopped if test not in last][:EARLIER_TESTS],
         "kept": list(filter(None, choices)),
         "needs": {test.box: days_needed(test, traffic[test.box]) for test in [*running, *planned]},
+        "traffic": traffic,
         "free": free,
         "lifts": LIFTS,
         "day_of": store.day_of,
