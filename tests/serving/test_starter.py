@@ -144,6 +144,7 @@ def test_a_champion_that_changes_during_a_look_can_be_rolled_back_to(own_project
     loader = ChampionLoader(own_project, None)
     champions = iter("2121")  # each look at the registry finds another
     monkeypatch.setattr(Registry, "aliases", lambda _: {"champion": next(champions)})
+    monkeypatch.setattr(loader, "_describe", lambda _: None)
     assert [loader.version() for _ in range(3)] == ["2", "1", "2"]
 
 

@@ -19,6 +19,8 @@ from citydesk.store.ab_tests import NO_TEST, read_result, read_tests, stop_test
 from citydesk.store.editorial_changes import read_changes
 from citydesk.store.project_store import ProjectStore
 
+lazy from citydesk.report.page import refresh_report
+
 name_argument = click.argument("name", required=False)
 
 
@@ -131,7 +133,7 @@ def stop(name: str | None, promote: bool) -> None:
             with _unfinished(f"citydesk ab stop {name} --promote"):
                 notes = promotion.promote(project, store, result)
             click.echo(printable("\n".join(["", *notes, f"To go back: citydesk ab undo {name}"])))
-            _refresh_report(project)
+            refresh_report(project)
 
 
 @command.command()
@@ -147,7 +149,7 @@ def undo(name: str | None) -> None:
 
     with _opened() as (project, store):
         click.echo(printable("\n".join(promotion.undo(project, store, name))))
-        _refresh_report(project)
+        refresh_report(project)
 
 
 @command.command("list")
@@ -195,13 +197,6 @@ def _track(project: Project, store: ProjectStore, name: str) -> None:
         track(project, store, name)
     except (CitydeskError, OSError) as error:
         click.echo(f"MLflow is not up to date, and the service will try again. {error}", err=True)
-
-
-def _refresh_report(project: Project) -> None:
-    if project.report.exists():
-        from citydesk.report.page import refresh_report
-
-        refresh_report(project)
 
 
 def _print(result: Result) -> None:

@@ -14,7 +14,6 @@ from serving.newsroom import Site, eventually, registry_of, running, served_copy
 from citydesk.data.tables import DAY, HOUR, now
 from citydesk.evaluation.promotion import Comparison, decide
 from citydesk.evaluation.significance import Interval
-from citydesk.serving import report_refresh
 from citydesk.serving.desk import health
 from citydesk.serving.desk.health_words import silences, why
 from citydesk.serving.server import application
@@ -105,7 +104,6 @@ def test_it_opens_while_the_store_or_the_registry_does_not_answer(site, monkeypa
 def test_a_rollback_is_made_once_reaches_every_worker_and_is_undone(
     trained_project, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(report_refresh, "CITYDESK", ["sh", "-c", "touch refreshed"])
     project = served_copy(trained_project, tmp_path / "news", champion_seconds=3600)
     registry = registry_of(project)
     third = registry.add(project.bundles / "trending", registry.get("1").run_id, {"fusion": "t"})
@@ -127,7 +125,8 @@ def test_a_rollback_is_made_once_reaches_every_worker_and_is_undone(
             list(pool.map(lambda _: editor.press(page, "Roll back from version 3"), range(2)))
         assert "Nothing was changed" in text_of(editor.press(page, "Roll back"))
         assert (registry.version_of("champion"), registry.held()) == ("2", True)
-        eventually(lambda: is_served("2") and (project.root / "refreshed").exists())
+        eventually(lambda: is_served("2") and "Rolled back" in project.report.read_text("utf-8"))
+        monkeypatch.setattr(health, "refresh_report_soon", lambda _: None)  # it takes seconds
         eventually(lambda: "Someone went back to it" in part(editor, "model"))
         changes = editor.page("/changes")
         assert len(changes.xpath("//main//li")) == 1
