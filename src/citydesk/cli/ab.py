@@ -18,7 +18,6 @@ from citydesk.project.folder import Project
 from citydesk.store.ab_tests import NO_TEST, read_result, read_tests, stop_test
 from citydesk.store.editorial_changes import read_changes
 from citydesk.store.project_store import ProjectStore
-
 lazy from citydesk.report.page import refresh_report
 
 name_argument = click.argument("name", required=False)
