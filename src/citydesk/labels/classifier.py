@@ -62,17 +62,18 @@ def fit(
     """
     local = labels == "local"
     matrix, idf = feature_matrix(texts, None, settings.sentence_model)
-    matrix = matrix.astype(np.float64)
-    model = LogisticRegression(
-        C=0.5, class_weight="balanced", solver="liblinear", dual=True, tol=0.01, random_state=0
-    )
+    weights = np.zeros(matrix.shape[1] + 1, np.float32)
+    # The solver's time grows with the columns, empty or not. It needs at least one.
+    used = np.union1d(matrix.indices, [0])
+    matrix = matrix[:, used].astype(np.float64)
+    model = LogisticRegression(alpha=2, class_weight="balanced")
     folds = StratifiedKFold(FOLDS, shuffle=True, random_state=0)
     held_out = cross_val_predict(model, matrix, local, cv=folds, method="decision_function")
     # Scores on unseen text lean to the larger class, whatever the class weights. Platt's scaling
     # puts the threshold back where both classes are served alike.
-    scale = LogisticRegression(C=100, class_weight="balanced")
+    scale = LogisticRegression(alpha=0.01, class_weight="balanced")
     scale.fit(held_out[typical, None], local[typical])
     slope, shift = max(scale.coef_[0, 0], 0), scale.intercept_[0]
     model.fit(matrix, local)
-    weights = np.append(slope * model.coef_[0], slope * model.intercept_[0] + shift)
-    return Classifier(settings, idf, weights.astype(np.float32)), expit(slope * held_out + shift)
+    weights[used], weights[-1] = slope * model.coef_[0], slope * model.intercept_[0] + shift
+    return Classifier(settings, idf, weights), expit(slope * held_out + shift)
