@@ -156,7 +156,6 @@ stages:
       - artifacts/inputs/news # a study, or a champion chosen by hand
       - artifacts/data/ingest.json
       - artifacts/labels/summary.json
-      - artifacts/records/tune
       - reports/validation.json
       - reports/leaderboard.csv
       - reports/slices.csv

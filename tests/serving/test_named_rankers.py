@@ -1,5 +1,6 @@
 """`ranker=` gives the same lists over HTTP, in Python and in the shell."""
 
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir
@@ -127,8 +128,8 @@ def test_an_unknown_ranker_is_refused_with_those_that_exist(site, project, ranke
 
 def test_an_alias_is_followed_and_versions_come_and_go_under_load(site, project, monkeypatch):
     registry = registry_of(project)
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", registry.store.uri)  # MLflow would leave it set
     third = registry.add(project.bundles / "trending", registry.get("1").run_id, {"fusion": "t"})
+    assert "MLFLOW_TRACKING_URI" not in os.environ
     monkeypatch.setattr(rankers, "MAX_VERSIONS", 1)
     expected = {"2": site.listed(ranker="2"), third: site.listed(ranker="trending")}
     with ThreadPoolExecutor(4) as pool:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from citydesk.errors import CitydeskError
+from citydesk.files import exists
 from citydesk.project.params import Params, load_params
 
 STUDIES = "pipelines/dvc.yaml"
@@ -95,7 +96,7 @@ class Project:
     @property
     def has_store(self) -> bool:
         """Or once had: a lost store must not pass for none."""
-        return isinstance(self.store, str) or self.store.exists() or self.removals.exists()
+        return isinstance(self.store, str) or exists(self.store) or exists(self.removals)
 
     def last_ingest(self) -> dict[str, Any]:
         """The summary of the log that `load` gives to a model. A run of 0.1.0 left none."""

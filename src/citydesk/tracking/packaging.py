@@ -1,5 +1,6 @@
 """A bundle inside an MLflow model: putting it in, and getting it out."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -22,9 +23,14 @@ set_model(Recommendations())
 def log_model(store: TrackingStore, bundle: Path, run_id: str, name: str) -> Any:
     import mlflow
 
+    # MLflow also puts it in the environment, where it would pass for the user's own choice.
+    earlier = os.environ.get("MLFLOW_TRACKING_URI")
     mlflow.set_tracking_uri(store.uri)
-    with _pyfunc(bundle) as options, mlflow.start_run(run_id):
-        return mlflow.pyfunc.log_model(name=name, **options)
+    try:
+        with _pyfunc(bundle) as options, mlflow.start_run(run_id):
+            return mlflow.pyfunc.log_model(name=name, **options)
+    finally:
+        mlflow.set_tracking_uri(earlier)  # type: ignore[arg-type]
 
 
 def rewrite_model(bundle: Path, folder: Path) -> None:

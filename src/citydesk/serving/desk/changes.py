@@ -14,6 +14,7 @@ from citydesk.store.editorial_changes import undo_change
 from citydesk.store.errors import StoreError
 
 PAGE_LENGTH = 50
+CATCH_UP_SECONDS = 1
 KINDS = now.KINDS | results.KINDS | labels.KINDS | health.KINDS
 
 router = APIRouter()
@@ -21,8 +22,9 @@ router = APIRouter()
 
 async def catch_up(request: Request) -> None:
     """Another worker may have taken the last change a moment ago."""
-    with suppress(StoreError):
-        await request.state.service.catch_up()
+    with suppress(StoreError, TimeoutError):
+        async with asyncio.timeout(CATCH_UP_SECONDS):
+            await request.state.service.catch_up()
 
 
 @router.get("/changes")
