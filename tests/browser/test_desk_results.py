@@ -1,8 +1,6 @@
 """An editor's jobs on the pages Results and Health, against the demo."""
 
-import os
 from contextlib import closing
-from unittest.mock import patch
 
 import pandas as pd
 import pytest
@@ -41,8 +39,7 @@ def versions(demo, tmp_path_factory):
         model = Recommender(starter.stream, {name: starter.ranker(name).fresh()})
         model.add_articles(pd.read_csv(demo.project.root / "articles.csv"))
         model.save(folder := tmp_path_factory.mktemp("bundles") / name)
-        with patch.dict(os.environ):  # MLflow leaves its address there
-            number = registry.add(folder, run.info.run_id, {"fusion": name})
+        number = registry.add(folder, run.info.run_id, {"fusion": name})
         registry.promote(number, "Promoted by hand.")
     eventually(lambda: version_in(demo, "more-local") == "2")
 

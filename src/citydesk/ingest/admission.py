@@ -60,7 +60,7 @@ class UnlistedPages:
         return name if is_public or any_address else None
 
     def is_by_url(self) -> bool:
-        return 2 * self._views.of_articles(set(filter(is_url, self._pages))).sum() > len(self)
+        return 2 * int(self._views.of_articles(set(filter(is_url, self._pages))).sum()) > len(self)
 
     def log_hosts(self) -> set[str]:
         """The one host that most readers were on. Paths and bare ids name none."""

@@ -8,7 +8,6 @@ from typing import Any, Self
 import pandas as pd
 
 from citydesk.errors import CitydeskError
-from citydesk.evaluation.ab.result import Result
 from citydesk.evaluation.leaderboard import BASELINE
 from citydesk.hashing import digest
 from citydesk.ingest.formats.delimited import read_csv
@@ -16,7 +15,7 @@ from citydesk.project.folder import Project
 from citydesk.report.champions import ChampionHistory
 from citydesk.report.examples import Example, champions_examples
 from citydesk.report.gains import Gains, gains_of
-from citydesk.report.live import live_results
+from citydesk.report.live import ChartedResult, live_results
 from citydesk.tracking.registry import Registry
 
 Row = dict[str, Any]
@@ -42,7 +41,7 @@ class ReportData:
     locality_study: list[Row]
     champions: ChampionHistory
     examples: list[Example] | None  # the champion's. None if it does not load
-    live: list[Result] | None  # None if the store cannot be read
+    live: list[ChartedResult] | None  # None if the store cannot be read
 
     @classmethod
     def read(cls, project: Project, registry: Registry) -> Self:

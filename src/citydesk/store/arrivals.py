@@ -31,5 +31,5 @@ def read_arrivals(store: Store, present: int) -> dict[str, Arrivals]:
             time = newest.limit(MOST_COUNTED).subquery().c.received
             lately = (sa.func.count().filter(time > present - span) for span in (HOUR, DAY))
             query = sa.select(sa.func.max(time), *lately).where(time <= present + HOUR)
-            found[kind] = Arrivals(*db.execute(query).one())
+            found[kind] = Arrivals._make(db.execute(query).one())
     return found

@@ -1,11 +1,9 @@
 """The page Health, over HTTP."""
 
 import json
-import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from threading import Event
-from unittest.mock import patch
 
 import pytest
 from serving.editor import logged_in, text_of
@@ -108,10 +106,7 @@ def test_a_rollback_is_made_once_reaches_every_worker_and_is_undone(
 ):
     project = served_copy(trained_project, tmp_path / "news", champion_seconds=3600)
     registry = registry_of(project)
-    with patch.dict(os.environ):  # MLflow leaves its address there
-        third = registry.add(
-            project.bundles / "trending", registry.get("1").run_id, {"fusion": "t"}
-        )
+    third = registry.add(project.bundles / "trending", registry.get("1").run_id, {"fusion": "t"})
     registry.promote("2", "Promoted by hand.")
     registry.promote(third, "Promoted by hand. <b>Bold</b>")
     with (

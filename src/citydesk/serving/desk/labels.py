@@ -58,6 +58,7 @@ async def labels(
         )
     queue = _queues[live]
     doubtful = await queue.doubtful(live)
+    shown: dict[str, Any] | None
     if story:
         shown, left = await _card(queue, live, _code(live, story)), len(doubtful)
     else:
