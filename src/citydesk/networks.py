@@ -12,6 +12,7 @@ from torch.optim.lr_scheduler import LambdaLR
 from citydesk.data.arrays import Arrays
 from citydesk.errors import CitydeskError
 
+CPU = torch.device("cpu")
 WARM_UP = 0.1  # of the steps
 
 
@@ -33,10 +34,14 @@ def mixed_precision(device: torch.device) -> AbstractContextManager[None]:
 
 
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """The same numbers for the same seed, leaving the caller's own generator as it was."""
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
+def seeded(seed: int, device: torch.device = CPU) -> Iterator[None]:
+    """The same numbers for the same seed, leaving the caller's own generators as they were."""
+    # Left to itself, fork_rng starts CUDA on every GPU, even in a process that only scores.
+    gpus = [] if device == CPU else [device]
+    with torch.random.fork_rng(gpus, device_type="cuda"):
+        torch.default_generator.manual_seed(seed)
+        if gpus:
+            torch.cuda.manual_seed(seed)
         yield
 
 

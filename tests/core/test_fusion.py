@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from core.world import assert_close
+from devices import on_each_device
 from scipy.stats import rankdata
 
 from citydesk.errors import CitydeskError
@@ -41,14 +42,14 @@ def hit_rate(fusion, features, targets):
     return (ranks_of(fusion.score(features), features.candidates, targets) == 1).mean()
 
 
-def mlp_of(features, targets, seed=0):
+def mlp_of(features, targets, seed=0, device="cpu"):
     return MLP.fit(
-        TrainingExamples.of([(features, targets)]), Training(MLPSettings(width=16), seed)
+        TrainingExamples.of([(features, targets)]), Training(MLPSettings(width=16), seed, device)
     )
 
 
-def gated_of(features, targets, seed=0):
-    training = Training(GatedSettings(width=16, epochs=6), seed)
+def gated_of(features, targets, seed=0, device="cpu"):
+    training = Training(GatedSettings(width=16, epochs=6), seed, device)
     return Gated.fit(TrainingExamples.of([(features, targets)]), training)
 
 
@@ -75,18 +76,20 @@ def test_a_trained_fusion_finds_the_expert_who_is_right(fusions, name):
 
 
 @pytest.mark.parametrize("tell", ["question", "context"])
-def test_the_gate_learns_whom_to_trust_when(tell):
-    gated, (features, targets) = gated_of(*planted(0, tell)), planted(1, tell)
+@on_each_device
+def test_the_gate_learns_whom_to_trust_when(tell, device):
+    gated, (features, targets) = gated_of(*planted(0, tell), device=device), planted(1, tell)
     assert hit_rate(gated, features, targets) > 0.8
     trust, b_is_right = gated.trust(features), getattr(features, tell)[:, 0] == 1
     lead = trust["expert:b"] - trust["expert:a"]
     assert lead[b_is_right].mean() > 0 > lead[~b_is_right].mean()
 
 
-def test_the_mlp_learns_from_an_expert_who_speaks_only_late_in_the_window():
+@on_each_device
+def test_the_mlp_learns_from_an_expert_who_speaks_only_late_in_the_window(device):
     features, targets = planted(0, questions=4000)
     features.scores[0, :2500] = np.nan
-    assert hit_rate(mlp_of(features, targets), *planted(1)) > 0.85
+    assert hit_rate(mlp_of(features, targets, device=device), *planted(1)) > 0.85
 
 
 def test_the_gated_ranker_does_too():

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import torch
 from core.world import SMALL, assert_close, at, clicks_of, scored, whole_catalogue
+from devices import on_each_device
 
 from citydesk.data.log import Log
 from citydesk.data.segments import LOCALITY_SEGMENTS, Segment
@@ -87,8 +88,9 @@ def test_keyed_by_id_it_learns_what_comes_next(walker):
     ],
     ids=["sampled softmax", "bce", "deeper", "ids beside content"],
 )
-def test_each_variant_learns_it_too(changes, least):
-    assert hit_rate(fit_sasrec(ring(), settings(**changes)), ring()) > least
+@on_each_device
+def test_each_variant_learns_it_too(changes, least, device):
+    assert hit_rate(fit_sasrec(ring(), settings(**changes), device=device), ring()) > least
 
 
 def test_attention_reaches_past_the_last_click():
@@ -108,8 +110,9 @@ def test_attention_reaches_past_the_last_click():
     ("column", "loss"),
     [("category", "softmax"), ("subcategory", "softmax"), ("title", "softmax"), ("title", "bce")],
 )
-def test_keyed_by_content_it_scores_articles_that_it_has_never_seen(column, loss):
-    model = fit_sasrec(topical(column, 0), settings(loss=loss))
+@on_each_device
+def test_keyed_by_content_it_scores_articles_that_it_has_never_seen(column, loss, device):
+    model = fit_sasrec(topical(column, 0), settings(loss=loss), device=device)
     assert topic_rate(model, topical(column, 10)) > 0.9
     assert topic_rate(model, topical("url", 10)) < 0.5
 
@@ -143,9 +146,10 @@ def test_a_segments_expert_learns_and_scores_its_own_articles_alone():
     assert (np.isnan(scores) == ~local.mask(log.catalogue)).all()
 
 
-def test_each_head_answers_within_its_segment():
+@on_each_device
+def test_each_head_answers_within_its_segment(device):
     log = ring()
-    model = fit_sasrec(log, settings(keyed_by="id"), heads=LOCALITY_SEGMENTS)
+    model = fit_sasrec(log, settings(keyed_by="id"), heads=LOCALITY_SEGMENTS, device=device)
     assert model.signals == ("sasrec:global", "sasrec:local", "sasrec:nonlocal")
     rows = questions(log)
     trunk, *heads = scored(model, log, rows, whole_catalogue(log, len(rows)))
@@ -170,10 +174,16 @@ def test_a_category_head_is_kept_only_where_it_helps():
     assert keep_helpful_heads(model.fresh(), log.select(slice(0))).heads == LOCALITY_SEGMENTS
 
 
-def test_fine_tuning_starts_from_the_given_model_and_leaves_it_alone(walker):
+@on_each_device
+def test_fine_tuning_starts_from_the_given_model_and_leaves_it_alone(walker, device):
     barely = settings(keyed_by="id", epochs=1, learning_rate=1e-5)
-    assert hit_rate(fit_sasrec(ring(readers=5), barely, start_from=walker), ring()) > 0.95
-    retaught = fit_sasrec(ring(step=5), settings(keyed_by="id", epochs=6), start_from=walker)
+    assert (
+        hit_rate(fit_sasrec(ring(readers=5), barely, start_from=walker, device=device), ring())
+        > 0.95
+    )
+    retaught = fit_sasrec(
+        ring(step=5), settings(keyed_by="id", epochs=6), start_from=walker, device=device
+    )
     assert hit_rate(retaught, ring(step=5)) > 0.9
     assert hit_rate(walker, ring()) > 0.95
 
@@ -186,6 +196,13 @@ def test_the_same_seed_gives_the_same_weights_and_spares_the_callers_generator(t
     np.testing.assert_equal(first, again)
     assert not np.array_equal(first["tokens"], other["tokens"])
     assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_loading_and_scoring_leave_a_gpu_alone(walker, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    for name in ("get_rng_state", "manual_seed", "manual_seed_all"):
+        monkeypatch.setattr(torch.cuda, name, lambda *_: pytest.fail("It reached for the GPU."))
+    assert hit_rate(walker.with_lift(1), ring()) > 0.95
 
 
 def test_watching_the_epochs_changes_nothing(walker):

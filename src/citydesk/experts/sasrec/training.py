@@ -59,7 +59,7 @@ def fit_sasrec(
         weights = networks.weights_of(network)
         return SASRec(settings, tokens, segment, heads, popularity, weights=weights)
 
-    with networks.seeded(seed):
+    with networks.seeded(seed, hardware):
         network = SASRecNetwork(settings, len(tokens), len(heads), sentence_width(settings))
         if start_from:
             network.load_state_dict(start_from.network.state_dict())
