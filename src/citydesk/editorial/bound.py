@@ -33,9 +33,10 @@ class BoundRules:
             self._patterns, self._matched = patterns, -1
             self._blocked_urls: Array = np.zeros(0, bool)
 
-    def code(self, name: str) -> int:
-        code = self.catalogue.code(name)
-        return code if code >= 0 else self.catalogue.code(self._addresses.get(name, ""))
+    def codes(self, name: str) -> list[int]:
+        """Its story, and any that has come to the same address under a new id."""
+        found = map(self.catalogue.code, (name, self._addresses.get(name, "")))
+        return [code for code in dict.fromkeys(found) if code >= 0]
 
     def pins(self, at: int) -> dict[int, int]:
         """The place of each article that is pinned now. An article's first live pin counts."""
@@ -70,13 +71,14 @@ class BoundRules:
         banned = {category_key(name) for name in rules.block.categories}
         by_category = np.array([name in banned for name in self._categories()])
         self.blocked = self._blocked_urls | by_category[catalogue.category]
-        self.blocked[[a for a in map(self.code, rules.block.articles) if a >= 0]] = True
+        self.blocked[[code for name in rules.block.articles for code in self.codes(name)]] = True
         self._expires = self._expiry(slice(None))
         self._undated = np.flatnonzero((catalogue.published == NEVER) & np.isfinite(self._expires))
         self._pins = [
             (article, pin.place, pin.until.timestamp() * SECOND)
             for pin in rules.pins
-            if (article := self.code(pin.article)) >= 0 and not self.blocked[article]
+            for article in self.codes(pin.article)[-1:]
+            if not self.blocked[article]
         ]
         self._revision = catalogue.revision
         return self

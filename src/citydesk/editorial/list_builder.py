@@ -41,13 +41,15 @@ class ListBuilder:
         scores = dict(_pairs(self._pool))
         if missing := [article for article in places if article not in scores]:
             scores |= _pairs(offered(missing))
-        shown: dict[int, int] = {}
-        for article in sorted(places, key=places.__getitem__):
-            place = max(places[article], max(shown.values(), default=0) + 1)
-            if article in scores and place <= k:
-                shown[article] = place
-                self._take(article, scores[article])
-        return shown
+        wanted = sorted(filter(scores.__contains__, places), key=places.__getitem__)
+        by_place = {places[article]: article for article in reversed(wanted)}  # the first wins
+        for article in wanted:
+            free = (place for place in range(places[article], k + 1) if place not in by_place)
+            if by_place[places[article]] != article and (place := next(free, None)):
+                by_place[place] = article
+        for _, article in (shown := sorted(by_place.items())):
+            self._take(article, scores[article])
+        return {article: place for place, article in shown}
 
     def fill(self, size: int, passes: Predicate) -> None:
         """Take the best articles that pass the test until the list has this size."""

@@ -165,7 +165,7 @@ class Service:
     def _follow_editors(self, position: Position) -> None:
         if position.edited > self._edited:
             self.tests = [test for test in read_tests(self.store) if not test.stopped]
-            if (changes := read_changes(self.store)) != self.changes:
+            if (changes := read_changes(self.store, self.changes)) != self.changes:
                 self.loader.rules.desk = desk_rules(changes)
                 self.changes, self.choices = changes, in_force(changes, RANKER)
             self._edited = position.edited

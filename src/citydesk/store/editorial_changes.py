@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from datetime import datetime
 from typing import Any, NamedTuple
+
+import sqlalchemy as sa
 
 from citydesk.data.tables import now
 from citydesk.editorial.desk_rules import DeskRules
 from citydesk.editorial.rules import Box, Pin
 from citydesk.project.folder import Project
 from citydesk.store.project_store import ProjectStore
-from citydesk.store.schema import editorial_changes
+from citydesk.store.schema import editorial_changes, in_chunks
 from citydesk.store.store import Store, begin_edit
 
 PIN, BLOCK, RANKER = "pin", "block", "ranker"
@@ -47,11 +50,17 @@ def undo_change(store: Store, number: int) -> bool:
         return db.execute(standing.values(undone=now())).rowcount == 1
 
 
-def read_changes(store: Store) -> list[EditorialChange]:
-    """Oldest first."""
-    query = editorial_changes.select().order_by(editorial_changes.c.number)
+def read_changes(store: Store, known: Sequence[EditorialChange] = ()) -> list[EditorialChange]:
+    """Oldest first. Of those that an earlier call gave, it reads only the ones undone since."""
+    number, undone = editorial_changes.c["number", "undone"]
+    changes, last = {one.number: one for one in known}, known[-1].number if known else -1
     with store.transaction() as db:
-        return [EditorialChange(**row) for row in db.execute(query).mappings()]
+        ended = db.scalars(sa.select(number).where(undone.is_not(None), number <= last))
+        since = [one for one in ended if not changes[one].undone]
+        for wanted in (*map(number.in_, in_chunks(since)), number > last):
+            rows = db.execute(editorial_changes.select().where(wanted).order_by(number))
+            changes |= {row.number: EditorialChange(**row._mapping) for row in rows}
+    return list(changes.values())
 
 
 def in_force(changes: Sequence[EditorialChange], kind: str) -> list[EditorialChange]:
@@ -60,7 +69,9 @@ def in_force(changes: Sequence[EditorialChange], kind: str) -> list[EditorialCha
 
 
 def pin_of(change: EditorialChange) -> Pin:
-    return Pin(article=change.subject, place=change.value["place"], until=change.value["until"])
+    """Not validated, since that would trim the id."""
+    until = datetime.fromisoformat(change.value["until"])
+    return Pin.model_construct(article=change.subject, place=change.value["place"], until=until)
 
 
 def desk_rules(changes: Sequence[EditorialChange]) -> DeskRules:

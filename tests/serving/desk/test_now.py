@@ -1,7 +1,9 @@
 """The page Now against the boxes that readers get."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from random import Random
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -14,6 +16,8 @@ from serving.process import Server
 import citydesk
 from citydesk.serving.desk import stories
 from citydesk.store import schema
+from citydesk.store.editorial_changes import add_change, read_changes, undo_change
+from citydesk.store.store import Store
 
 ZONE = ZoneInfo("Asia/Kathmandu")
 
@@ -153,9 +157,40 @@ def test_a_block_follows_its_story_to_a_new_id_and_address(site, editor):
     assert "1234" in site.api.listed(k=100)
 
 
+def test_pins_and_blocks_follow_a_story_that_comes_again_under_another_id(site, editor):
+    post(site, " first id ", "Harbour dues", url=(url := f"{site.web.url}/news/dues"))
+    editor.press(editor.page(find="harbour dues"), "Pin it")
+    assert box(site)[0] == "dues"
+    editor.press(editor.page(find="harbour dues"), "Block")
+    post(site, "second id", "Harbour dues rise", url=url)
+    assert not {" first id ", "second id"} & set(site.api.listed(k=100))
+    editor.press(editor.page(find="dues rise"), "Unblock Harbour dues rise")
+    assert box(site)[0] == "dues"
+
+
+def test_a_bare_path_is_no_link_to_the_service(site, editor):
+    post(site, "path", "Only a path", url="/news/path")
+    page = editor.page(find="only a path")
+    assert "Only a path" in text_of(page.get_element_by_id("found")) and not listed(page, "found")
+
+
+def test_reading_only_what_is_new_gives_all_the_changes(tmp_path):
+    random, known = Random(0), []
+    with closing(Store(tmp_path / "store.db")) as store:
+        for step in range(60):
+            if known and random.random() < 0.4:
+                undo_change(store, random.choice(known).number)
+            else:
+                add_change(store, "kind", str(step), {"step": step})
+            if random.random() < 0.5:
+                known = read_changes(store, known)
+                assert known == read_changes(store)
+    assert {bool(change.undone) for change in known} == {False, True}
+
+
 def test_the_file_still_holds_and_is_shown_but_never_written(site, editor):
     rules = """# Ours
-        pins: [{article: story-50, until: 2099-01-01T00:00Z}]
+        pins: [{article: story-50, until: 9999-12-31T23:59Z}]
         block: {articles: [story-2, mistyped], urls: [/story-3/]}
         max_age_hours: {default: 9000}
     """

@@ -103,7 +103,7 @@ def _by_story(service: Service, changes: list[EditorialChange]) -> dict[str, lis
     catalogue, by_story = service.live.model.catalogue, defaultdict(list)
     rules = service.loader.rules.current().bound_to(catalogue)
     for change in changes:
-        if (code := rules.code(change.subject)) >= 0:
+        for code in rules.codes(change.subject):
             by_story[catalogue.ids.names[code]].append(change)
     return by_story
 

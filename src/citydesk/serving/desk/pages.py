@@ -1,6 +1,7 @@
 """How a page is drawn, and how a change leads back to one."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
 from functools import partial
 from typing import Any
@@ -21,7 +22,8 @@ LONGEST_MESSAGE = 300  # it travels in the cookie
 _OWN_ADDRESS = re.compile(r"/desk(/[a-z]+)?(\?[\w=&%+.~-]*)?", re.ASCII)
 _templates = environment("citydesk.serving.desk")
 _templates.auto_reload = False
-_templates.filters["link"] = lambda url: as_link(url) if url else ""
+# A bare path would lead to the service, and not to the site.
+_templates.filters["link"] = lambda url: "" if url[:1] in ("", "/") else as_link(url)
 
 
 def render(request: Request, template: str, status: int = 200, **values: Any) -> Response:
@@ -58,5 +60,7 @@ def zone(request: Request) -> tzinfo:
 
 
 def _when(zone: tzinfo, moment: int | datetime) -> str:
-    local = (moment if isinstance(moment, datetime) else timestamp(moment)).astimezone(zone)
+    local = moment if isinstance(moment, datetime) else timestamp(moment)
+    with suppress(OverflowError):  # a pin until the year 9999
+        local = local.astimezone(zone)
     return f"{words.day(local)}, {local:%H:%M}"

@@ -1,6 +1,7 @@
 """The page Results: the boxes' figures by day, and tests on readers."""
 
 import asyncio
+import re
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from itertools import count
@@ -113,7 +114,7 @@ async def start_test(
 
 def _start(service: Service, box: str, arms: list[str]) -> None:
     taken = {test.name for test in read_tests(service.store)}
-    stem = f"{service.store.day_of(now())}-{box[:40] or 'all'}"
+    stem = f"{service.store.day_of(now())}-{re.sub(r'[^\w-]', '', box[:40]) or 'all'}"
     names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
     try:
         start(service.project, next(name for name in names if name not in taken), arms, box)
