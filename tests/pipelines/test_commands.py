@@ -37,6 +37,7 @@ def test_init_says_what_it_read_and_commits_no_data(files, tmp_path):
     (tmp_path / ".gitignore").write_text("ours")
     result = invoke("init", ".", "--clicks", "clicks.csv", "--articles", "articles.csv")
     assert f"{len(files):,} clicks" in result.output
+    assert result.output.endswith("Next:\n  citydesk run\n")
     assert load_params(tmp_path / "params.yaml").data.clicks == "clicks.csv"
     assert (tmp_path / ".gitignore").read_text().startswith("ours\n")
     tracked = call(["git", "ls-tree", "-r", "--name-only", "HEAD"], tmp_path).stdout.split()
@@ -55,7 +56,8 @@ def test_init_without_a_log_says_that_undated_articles_wait_for_a_click(files):
     files[["article_id"]].drop_duplicates().assign(title="Story").to_csv("undated.csv", index=False)
     for name, warns in (("undated", True), ("articles", False)):
         said = invoke("init", name, "--articles", f"{name}.csv").output
-        assert ("first click" in said, said.endswith("citydesk serve\n")) == (warns, True)
+        assert ("first click" in said) == warns
+        assert said.endswith(f"cd {name} && citydesk serve\n")
 
 
 def test_a_file_outside_the_project_is_named_absolutely(tmp_path):

@@ -15,8 +15,8 @@ def command(file: Path) -> None:
     """Save all that cannot be rebuilt in one file.
 
     That is the store, the registry with its models, and the project's own files. It is safe while
-    the service and a run go on. FILE holds reader ids and the token, so only you can read it. An
-    earlier backup of that name is replaced once the new one is whole.
+    the service and a run go on. FILE holds reader ids, the token and the editors' password, so only
+    you can read it. An earlier backup of that name is replaced once the new one is whole.
 
     \b
     Example:

@@ -37,10 +37,10 @@ Ctrl-C ends the demo."""
 @click.argument("folder", required=False, type=click.Path(path_type=Path))
 @click.option("--port", default=0, type=click.IntRange(0, 65535), help="0 takes a free one.")
 def command(folder: Path | None, port: int) -> None:
-    """Show the box on a made-up newspaper, with simulated readers and an A/B test.
+    """Show the box and the editors' desk on a made-up newspaper.
 
-    The site is open to this machine alone. Its project is temporary, unless you name a new FOLDER
-    to keep it in.
+    Simulated readers use the box, in an A/B test. The site is open to this machine alone. Its
+    project is temporary, unless you name a new FOLDER to keep it in.
 
     \b
     Example:

@@ -34,7 +34,7 @@ NO_DATES = "\nNo article has a date, so each is listed only from its first click
 def command(folder: Path, assignments: tuple[str, ...], **sources: str | None) -> None:
     """Start a project in FOLDER.
 
-    A site's address is enough: the service then learns from the clicks that are posted to it.
+    A site's address is enough: the service then learns from its readers' clicks.
     Files are read where they lie, so an export that is replaced each night is picked up by the
     next run. With neither, the project uses the synthetic newspaper.
 
@@ -73,7 +73,8 @@ def command(folder: Path, assignments: tuple[str, ...], **sources: str | None) -
         ) from None
     click.echo(f"\nThe settings are in {folder / 'params.yaml'}. Next:")
     has_log = params.data.clicks or not params.data.articles
-    click.echo(f"  cd {shlex.quote(str(folder))} && citydesk {'run' if has_log else 'serve'}")
+    enter = "" if root == Path.cwd() else f"cd {shlex.quote(str(folder))} && "
+    click.echo(f"  {enter}citydesk {'run' if has_log else 'serve'}")
 
 
 def _seen_from(root: Path, source: str) -> str:

@@ -15,12 +15,13 @@ from citydesk.serving.port import reserve_port
     help="Processes. Each holds a copy of the model and uses one core.",
 )
 def command(host: str, port: int, workers: int) -> None:
-    """Serve the champion over HTTP, or the starter until there is one.
+    """Serve the box, the editors' desk and the HTTP calls.
 
-    It follows every click and article that is posted, editorial.yaml, and the registry. With
-    serving.retrain, it starts each run itself. Calls need the token in CITYDESK_TOKEN, or else the
-    one written to .citydesk/token. /docs lists them. Editors log in at /desk, with the password in
-    CITYDESK_PASSWORD or .citydesk/password.
+    The champion answers, or the starter until there is one. It follows every click and article,
+    editorial.yaml, and the registry. With serving.retrain, it starts each run itself.
+
+    Editors log in at /desk, with the password in CITYDESK_PASSWORD or .citydesk/password. Calls
+    under /v1 need the token in CITYDESK_TOKEN or .citydesk/token. /docs lists them.
 
     \b
     Example:
