@@ -12,12 +12,12 @@ def test_only_loopback_ports_are_published():
     assert {port.split(":")[0] for port in ports} == {"127.0.0.1"}
 
 
-def test_every_password_must_be_given():
+def test_the_database_s_password_must_be_given():
     passwords = [
         value
         for service in SERVICES.values()
         for name, value in service["environment"].items()
-        if "PASSWORD" in name
+        if "PASSWORD" in name and name != "CITYDESK_PASSWORD"  # the service makes that one up
     ]
     assert {value.split("?")[0] for value in passwords} == {"${POSTGRES_PASSWORD:"}
 

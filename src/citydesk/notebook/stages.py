@@ -33,7 +33,7 @@ def run(project: Project) -> None:
             print(f"{HEADING}{name}", file=stream, flush=True)
         # Empty fingerprints: there is no store, and no earlier run to tell this one from.
         for path in (project.root / dependency for dependency in stage["deps"]):
-            if path.is_relative_to(project.inputs):
+            if path.is_relative_to(project.inputs) and path != project.desk_corrections:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.touch()
         module = import_module(stage["cmd"].split()[-1])

@@ -35,13 +35,14 @@ def run(project: Project, params: Params) -> None:
     clicks, served = with_stored_clicks(clicks, articles, project, version, context, adds_ids)
     if stored is not None:
         served["articles"] = stored["article_id"].nunique() if len(stored) else 0
-    if said := [f"{key} {value}" for key, value in served.items() if key != "export_end"]:
+    counts = {key: value for key, value in served.items() if key not in ("export_end", "version")}
+    if said := [f"{key.replace('_', ' ')} {value}" for key, value in counts.items() if value]:
         print("The service's store:", ", ".join(said))
     count = served.get("clicks", 0)
     if not (params.data.synthetic or summary.rows_kept) and count < FEWEST_CLICKS:
         raise TooFewClicksError(
             f"The service has stored {count:,} clicks to train on, and a run needs "
-            f"{FEWEST_CLICKS}.\nPost more to `citydesk serve`, or name an export in data.clicks."
+            f"{FEWEST_CLICKS}.\nLet `citydesk serve` gather more, or name an export in data.clicks."
         )
     about = summary.model_dump(mode="json") | {"synthetic": params.data.is_made_up, "store": served}
     write_atomically(project.ingest_summary, json.dumps(about, indent=2))

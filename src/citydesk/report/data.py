@@ -50,8 +50,9 @@ class ReportData:
         results = project.leaderboard, project.slices, project.insights, project.bundles
         for path in (*inputs, *results, project.clicks):  # an erasure removes the last
             if not path.exists():
+                missing = path.relative_to(project.root) if project.has_run else "run"
                 raise CitydeskError(
-                    f"There is no {path.relative_to(project.root)} to report on. "
+                    f"There is no {missing} to report on. "
                     "Use `citydesk run`, which ends with the report."
                 )
         _require_finished(project)

@@ -29,20 +29,24 @@ class Gain(NamedTuple):
 
     @property
     def verdict(self) -> Significance:
-        if self.clicks < MIN_CLICKS or self.low <= 1 <= self.high:
+        if self.has_few_clicks or self.low <= 1 <= self.high:
             return "unclear"
         return "better" if self.low > 1 else "worse"
 
     @property
+    def has_few_clicks(self) -> bool:
+        return self.clicks < MIN_CLICKS
+
+    @property
     def marked(self) -> str:
-        if self.clicks < MIN_CLICKS:
+        if self.has_few_clicks:
             return "too few"
         size = change(self.ratio) if math.isfinite(self.ratio) else "ahead"
         return f"{size} {SIGNS[self.verdict]}"
 
     @property
     def interval(self) -> str:
-        if self.clicks < MIN_CLICKS or math.isinf(self.low):
+        if self.has_few_clicks or math.isinf(self.low):
             return ""
         end = "or more" if math.isinf(self.high) else f"to {change(self.high)}"
         return f"{change(self.low)} {end}"
@@ -57,7 +61,7 @@ class Gain(NamedTuple):
         else:
             direction = "higher" if self.ratio > 1 else "lower"
             size = f"{percent(abs(self.ratio - 1))} {direction} than {name}"
-        if self.clicks < MIN_CLICKS:
+        if self.has_few_clicks:
             return f"{size} (on only {counted(self.clicks, 'click')})"
         return size + " (which could be chance)" * (self.verdict == "unclear" and self.ratio != 1)
 

@@ -20,15 +20,18 @@ set_model(Recommendations())
 """
 
 
-def log_model(store: TrackingStore, bundle: Path, run_id: str, name: str) -> Any:
+@contextmanager
+def logged_model(store: TrackingStore, bundle: Path, run_id: str, name: str) -> Iterator[Any]:
+    """Register it meanwhile: MLflow finds it only through the process's own tracking URI."""
     import mlflow
 
-    # MLflow also puts it in the environment, where it would pass for the user's own choice.
+    # MLflow also puts that in the environment, where it would pass for the user's own choice.
     earlier = os.environ.get("MLFLOW_TRACKING_URI")
     mlflow.set_tracking_uri(store.uri)
     try:
         with _pyfunc(bundle) as options, mlflow.start_run(run_id):
-            return mlflow.pyfunc.log_model(name=name, **options)
+            model = mlflow.pyfunc.log_model(name=name, **options)
+        yield model
     finally:
         mlflow.set_tracking_uri(earlier)  # type: ignore[arg-type]
 

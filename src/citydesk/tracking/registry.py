@@ -10,7 +10,7 @@ from citydesk.errors import CitydeskError
 from citydesk.hashing import digest
 from citydesk.project.folder import Project
 from citydesk.project.settings import TrackingSettings
-from citydesk.tracking.packaging import bundle_in, download, log_model, rewrite_model
+from citydesk.tracking.packaging import bundle_in, download, logged_model, rewrite_model
 from citydesk.tracking.store import TrackingStore
 
 if TYPE_CHECKING:
@@ -176,12 +176,12 @@ class Registry:
                 return version.number
         with self.store.connect() as client:
             self.store.repair_paths()
-            model = log_model(self.store, bundle, run_id, tags["fusion"])
             if not self._search_models(self._named):
                 client.create_registered_model(self.name, description="A local-news recommender.")
-            created = client.create_model_version(
-                self.name, model.model_uri, run_id, tags, model_id=model.model_id
-            )
+            with logged_model(self.store, bundle, run_id, tags["fusion"]) as model:
+                created = client.create_model_version(
+                    self.name, model.model_uri, run_id, tags, model_id=model.model_id
+                )
         return str(created.version)
 
     def set_reason(self, number: str, reason: str) -> None:

@@ -14,6 +14,7 @@ METRICS = {
     "return_rate": ("readers who came back", ".1%"),
 }
 # Those that editors choose from: each one's name, and what it lists.
+MOST_DAYS = 1_000
 ARMS = {
     "champion": ("the model", "What citydesk picks for each reader."),
     "most_read": ("“most read today”", "The stories with the most readers over about a day."),
@@ -116,6 +117,11 @@ def _fault(result: Result, named: Callable[[str], str], arm: str) -> str:
     )
 
 
+def day_count(days: int) -> str:
+    """A site's first few views would give centuries."""
+    return f"{min(days, MOST_DAYS):,}{'+' * (days > MOST_DAYS)}"
+
+
 def forecast(test: ABTest, traffic: Traffic | None) -> str:
     if not traffic:
         return "There is no recent traffic to tell how long the test will need."
@@ -123,8 +129,9 @@ def forecast(test: ABTest, traffic: Traffic | None) -> str:
     usual = f"if the click rate is the usual {USUAL_CLICK_RATE:.2%}"
     rate = f"a click rate of {traffic.click_rate:.2%}" if traffic.click_rate else usual
     needs = ", ".join(
-        f"{days:,} day{'s' * (days != 1)} for {lift:.0%}"
+        f"{day_count(days)} day{'s' * (days != 1)} for {lift:.0%}"
         for lift, days in days_needed(test, traffic).items()
+        if days
     )
     daily = f"{traffic.views_a_day:,.0f}" if traffic.views_a_day >= 1 else "under one"
     return f"At {daily} {kind} a day, and {rate}, finding a lift takes about {needs}."
