@@ -1,3 +1,4 @@
+import operator
 import os
 import pickle
 import signal
@@ -8,6 +9,7 @@ import time
 
 import numpy as np
 import pytest
+import torch
 from threadpoolctl import threadpool_info
 
 from citydesk import CitydeskError
@@ -39,6 +41,19 @@ def misbehave(shared, job):
     if job == "die":
         os.kill(os.getpid(), signal.SIGKILL)
     time.sleep(600)
+
+
+class ThreadsWhenUnpickled:
+    def __reduce__(self):
+        return torch.get_num_threads, ()
+
+
+def test_a_forked_worker_has_one_thread_before_it_unpickles_a_network():
+    torch.set_num_threads(2)
+    try:
+        assert run_jobs(operator.add, 0, [ThreadsWhenUnpickled()], TWO) == [1]
+    finally:
+        torch.set_num_threads(1)
 
 
 def test_results_keep_their_order_and_the_costliest_job_starts_first():

@@ -72,12 +72,16 @@ def progress(share: float) -> None:
 def _on_one_thread[Shared, Job, Result](
     function: Callable[[Shared, Job], Result], shared: Shared, job: Job
 ) -> Result:
+    _limit_threads()
+    return function(shared, job)
+
+
+def _limit_threads() -> None:
     """A second thread gains little, and changes the order of floating-point sums."""
     os.environ["OMP_NUM_THREADS"] = "1"  # for the libraries that are yet to be imported
     threadpool_limits(1)
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)
-    return function(shared, job)
 
 
 class _Lines:
@@ -114,8 +118,7 @@ def _local_workers(
     can_fork = sys.platform == "linux" and not (torch and torch.cuda.device_count())
     context = multiprocessing.get_context("fork" if can_fork else "spawn")
     stopped, stop = context.Pipe(duplex=False)
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    count = min(len(jobs), most or cores)
+    count = min(len(jobs), most or os.process_cpu_count() or 1)
     with ProcessPoolExecutor(count, context, _start_worker, (shared, shares, stopped)) as pool:
 
         def submit(number: int) -> Any:
@@ -150,6 +153,7 @@ def _ctrl_c_deferred() -> Iterator[None]:
 def _start_worker(shared: Any, shares_done: MutableSequence[float], stopped: Connection) -> None:
     global _shared, _shares_done
     _shared, _shares_done = shared, shares_done
+    _limit_threads()  # before a job is unpickled: OpenMP would wait for threads that the fork lost
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the driver's to handle
     threading.Thread(target=_end_with_driver, args=(stopped,), daemon=True).start()
 
