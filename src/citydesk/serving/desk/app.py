@@ -19,7 +19,7 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from citydesk.errors import CitydeskError
 from citydesk.serving.desk import changes, health, labels, login, now, results
-from citydesk.serving.desk.pages import error_page, redirect, style_sheet
+from citydesk.serving.desk.pages import compile_templates, error_page, redirect, style_sheet
 from citydesk.serving.desk.session import CookieMiddleware, Keys, require_form_token
 from citydesk.store.errors import StoreError
 
@@ -41,6 +41,7 @@ HEADERS = Secure(
 
 
 def create_desk(keys: Keys) -> FastAPI:
+    compile_templates()
     errors = login.LoggedOutError, CitydeskError, HTTPException, RequestValidationError
     desk = FastAPI(
         openapi_url=None,

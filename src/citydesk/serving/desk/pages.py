@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
 from functools import partial
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
@@ -24,6 +25,12 @@ _templates = environment("citydesk.serving.desk")
 _templates.auto_reload = False
 # A bare path would lead to the service, and not to the site.
 _templates.filters["link"] = lambda url: "" if url[:1] in ("", "/") else as_link(url)
+
+
+def compile_templates() -> None:
+    """At the start, since lists would wait for it."""
+    for file in Path(__file__).with_name("templates").glob("[!.]*"):
+        _templates.get_template(file.name)
 
 
 def render(request: Request, template: str, status: int = 200, **values: Any) -> Response:
