@@ -5,9 +5,7 @@
 # On Linux, PyPI's torch brings several GB of CUDA libraries. To leave them out:
 #   make run TORCH_INDEX=https://download.pytorch.org/whl/cpu
 # Only torch comes from there: that index may lack the pinned versions of its dependencies.
-PYTHON ?= python3
-# For `make bench`: RecTools needs pandas 2, which has no build for Python 3.15.
-PEERS_PYTHON ?= python3.14
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 TORCH_INDEX ?=
 
@@ -72,7 +70,7 @@ node_modules/.package-lock.json: package-lock.json
 	npm ci --ignore-scripts --no-audit --no-fund
 
 $(VENV)/peers/.installed: benchmarks/peers.txt | $(VENV)/pyvenv.cfg
-	$(PEERS_PYTHON) -m venv --clear "$(@D)"
+	"$(BIN)/python" -m venv "$(@D)"
 	$(if $(TORCH_INDEX),"$(@D)/bin/python" -m pip install --quiet --no-deps --index-url "$(TORCH_INDEX)" -c constraints.txt torch)
 	"$(@D)/bin/python" -m pip install --quiet --disable-pip-version-check -r benchmarks/peers.txt
 	@touch "$@"

@@ -62,7 +62,8 @@ def report(questions, answers):
         )
     ratio = paired_ratio(mrr["model"], mrr[best], questions["reader"][asked].to_numpy())
     print(f"MRR@10 over trending's: {ratio.estimate:.3f} ({ratio.low:.3f} to {ratio.high:.3f})")
-    table = slices(questions, {"model": answers["model"], "trending": answers[best]})
+    named = {"model": "model", "trending": best, "most_read_today": 1440.0}
+    table = slices(questions, {name: answers[key] for name, key in named.items()})
     shown = table.query("model == 'model' and dimension != 'segment'")
     print(shown[COLUMNS].round(3).to_string(index=False))
 

@@ -7,9 +7,9 @@ import statistics
 import subprocess
 import sys
 import time
+from pathlib import Path
 
-from measure import CITYDESK
-
+CITYDESK = str(Path(sys.executable).with_name("citydesk"))
 COMMANDS = {
     "citydesk --help": [CITYDESK, "--help"],
     "citydesk run, with nothing changed": [CITYDESK, "run"],

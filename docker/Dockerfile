@@ -1,6 +1,6 @@
 # One image for the pipeline, the service and MLflow. Build it from the repository's root:
 #   docker build -f docker/Dockerfile -t citydesk .
-FROM python:3.15-slim
+FROM python:3.14-slim
 
 # DVC needs git. Debian removes superseded versions, so a pinned one would stop building.
 # hadolint ignore=DL3008

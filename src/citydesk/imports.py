@@ -9,9 +9,7 @@ PACKAGE = Path(__file__).parent
 # Every stage imports these, and through them all settings. Those are hashed apart, as values.
 SETTINGS = {PACKAGE / "project/params.py", PACKAGE / "project/settings.py"}
 # ruff allows no relative import. Parsing instead would add a tenth of a second to every start.
-IMPORT = re.compile(
-    r"^ *(?:lazy )?(?:from|import) (citydesk[\w.]*)(?: import (\([^)]*|.*))?", re.MULTILINE
-)
+IMPORT = re.compile(r"^ *(?:from|import) (citydesk[\w.]*)(?: import (\([^)]*|.*))?", re.MULTILINE)
 
 
 def code_files(module: str) -> list[Path]:
@@ -32,7 +30,7 @@ def _data_files(package: Path) -> Iterator[Path]:
 
 @cache
 def _imports(source: Path) -> frozenset[Path]:
-    found = IMPORT.findall(source.read_text())
+    found = IMPORT.findall(source.read_text("utf-8"))
     names = [f"{base}.{name}" for base, rest in found for name in re.findall(r"\w+", rest) or ["_"]]
     return frozenset(file for name in names for file in _files_of(name))
 

@@ -8,8 +8,6 @@ from typing import Any
 import pandas as pd
 from mlflow.pyfunc import PythonModel
 
-lazy from citydesk.tracking.loading import open_bundle
-
 
 class Recommendations(PythonModel):
     """Takes rows of `history`, `k` and context columns, all optional. Gives a row for each, with
@@ -17,6 +15,8 @@ class Recommendations(PythonModel):
     """
 
     def load_context(self, context: Any) -> None:
+        from citydesk.tracking.loading import open_bundle
+
         self.model = open_bundle(Path(context.artifacts["bundle"]))
         self.turn = threading.Lock()  # MLflow's server answers from several threads
 

@@ -21,7 +21,7 @@ PATH_COLUMNS = {
 
 def unpack(name, folder):
     with tarfile.open(HERE / f"{name}.tar.xz") as archive:
-        archive.extractall(folder)
+        archive.extractall(folder, filter="data")
     return folder / name
 
 

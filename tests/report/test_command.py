@@ -15,7 +15,7 @@ from citydesk import load
 from citydesk.cli import main
 from citydesk.pipelines.fingerprint import report_inputs
 from citydesk.project.folder import Project
-from citydesk.report.page import refresh_report
+from citydesk.report.refresh import refresh_report
 
 
 def models(*arguments):

@@ -13,8 +13,6 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-lazy from dvc.exceptions import DvcException
-
 from citydesk.cleanup import references
 from citydesk.cleanup.references import hashes_in, listings, object_name, with_members
 from citydesk.errors import CitydeskError
@@ -123,6 +121,8 @@ def _holds(path: Path) -> set[str]:
 @contextmanager
 def locked_cache(project: Project) -> Iterator[CacheCleanup]:
     """Under DVC's own lock, so that no plain `dvc` command stores or restores meanwhile."""
+    from dvc.exceptions import DvcException
+
     try:
         with open_repo(project) as repo, repo.lock:
             yield CacheCleanup(project, DvcCache.of(project))

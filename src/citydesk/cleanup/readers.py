@@ -112,5 +112,5 @@ def _holds(parts: LogParts, file: Path, reader_id: str) -> bool:
 def _names(file: Path, reader_id: str) -> bool:
     if not file.is_file():
         return False
-    with file.open(errors="replace") as lines:
+    with file.open(encoding="utf-8", errors="replace") as lines:
         return any(f"Reader {reader_id} last read" in line for line in lines)

@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from typing import Any
 
-lazy from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-
 from citydesk.data.tables import DAY, NEVER, now
 from citydesk.editorial.editorial import EditorialFile
 from citydesk.files import write_atomically
@@ -123,4 +121,6 @@ def _remove_run_files(registry: Registry, client: Any, version: Version) -> None
 
 def _artifacts(registry: Registry, location: str) -> Any:
     """MLflow's client cannot delete files. This is how `mlflow gc` does it."""
+    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
     return get_artifact_repository(location, tracking_uri=registry.store.uri)

@@ -15,10 +15,10 @@ from citydesk.evaluation.ab.design import OWN
 from citydesk.evaluation.ab.duration import days_needed
 from citydesk.evaluation.ab.result import METRICS, OF_READERS_WITH_IDS, UNDECIDED, Result
 from citydesk.project.folder import Project
+from citydesk.report.refresh import refresh_report
 from citydesk.store.ab_tests import NO_TEST, read_result, read_tests, stop_test
 from citydesk.store.editorial_changes import read_changes
 from citydesk.store.project_store import ProjectStore
-lazy from citydesk.report.page import refresh_report
 
 name_argument = click.argument("name", required=False)
 

@@ -6,7 +6,6 @@ import click
 
 from citydesk.cli.text import printable
 from citydesk.project.folder import Project
-lazy from citydesk.backup.create import back_up
 
 
 @click.command("backup")
@@ -22,6 +21,8 @@ def command(file: Path) -> None:
     Example:
       citydesk backup /backups/newsroom.zip
     """
+    from citydesk.backup.create import back_up
+
     try:
         left_out = back_up(Project.find(), file)
     except OSError as error:

@@ -12,9 +12,6 @@ from citydesk.errors import CitydeskError
 from citydesk.project.folder import Project
 from citydesk.project.params import check_params, override
 from citydesk.project.scaffold import require_vacant, write_project
-lazy from citydesk.ingest.ingestion import ingest
-lazy from citydesk.ingest.origins import origins_of
-lazy from citydesk.tracking.starter import keep_first_ingest
 
 NO_LOCALITY = (
     "\nNo article says whether it is local. To have that worked out, set labels.home in "
@@ -52,6 +49,9 @@ def command(folder: Path, assignments: tuple[str, ...], **sources: str | None) -
     if params.data.synthetic:
         click.echo("No files were given, so this project uses the synthetic newspaper.")
     else:
+        from citydesk.ingest.ingestion import ingest
+        from citydesk.ingest.origins import origins_of
+
         params = override(params, ["serving.retrain=true", *assignments])
         ingested = ingest(params.data, root)
         click.echo(str(ingested.summary))
@@ -66,6 +66,8 @@ def command(folder: Path, assignments: tuple[str, ...], **sources: str | None) -
     try:
         write_project(root, params)
         if params.data.address:
+            from citydesk.tracking.starter import keep_first_ingest
+
             keep_first_ingest(Project(root), ingested)
     except OSError as error:
         raise CitydeskError(

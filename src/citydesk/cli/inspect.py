@@ -5,7 +5,6 @@ import click
 from citydesk.cli.options import set_option
 from citydesk.project.folder import Project
 from citydesk.project.params import Params, override
-lazy from citydesk.ingest.inspection import inspect
 
 
 @click.command("inspect")
@@ -27,6 +26,8 @@ def command(
     """
     if not file and not articles:
         raise click.UsageError("Name the file to inspect.")
+
+    from citydesk.ingest.inspection import inspect
 
     project = Project.around()
     params = override(project.params if project else Params(), assignments)

@@ -2,21 +2,18 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
-lazy import pandas as pd
-lazy from platformdirs import user_cache_path
 
 from citydesk.cli.options import set_option
 from citydesk.errors import CitydeskError
 from citydesk.files import write_atomically
 from citydesk.project.folder import Project
 from citydesk.project.params import Params, override
-lazy from citydesk.data.spreadsheet import write_csv
-lazy from citydesk.ingest.articles import read_articles
-lazy from citydesk.labels.chain import count_llm_requests, label_articles
-lazy from citydesk.labels.files import LabelFiles
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
@@ -63,6 +60,12 @@ def command(file: str, out: Path | None, dry_run: bool, **options: Any) -> None:
     Example:
       citydesk label articles.csv --out labelled.csv --home "Trondheim, Norway"
     """
+    from platformdirs import user_cache_path
+
+    from citydesk.ingest.articles import read_articles
+    from citydesk.labels.chain import count_llm_requests, label_articles
+    from citydesk.labels.files import LabelFiles
+
     if not (out or dry_run):
         raise click.UsageError("Name the file to write with --out, or use --dry-run.")
     inputs = [Path(file), *options["corrections"], *options["keywords"]]
@@ -103,6 +106,8 @@ def _changes(options: dict[str, Any]) -> list[str]:
 
 
 def _write(table: pd.DataFrame, path: Path | None) -> None:
+    from citydesk.data.spreadsheet import write_csv
+
     try:
         if path and path.suffix.lower() == ".csv":
             write_csv(table, path)

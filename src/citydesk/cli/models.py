@@ -7,7 +7,7 @@ import click
 from citydesk.cli.text import printable, table
 from citydesk.project.folder import Project
 from citydesk.project.params import Params, override
-from citydesk.report.page import refresh_report
+from citydesk.report.refresh import refresh_report
 from citydesk.tracking.registry import CHAMPION, HOLD_NOTE, REMOVED, Registry, Version
 
 RECORDED = {"validation_mrr_at_10": "validation MRR@10", "test_mrr_at_10": "test MRR@10"}

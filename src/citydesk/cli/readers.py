@@ -6,8 +6,6 @@ import click
 
 from citydesk.cli.text import printable
 from citydesk.project.folder import Project
-lazy from citydesk.cleanup.readers import erase_from_files, erase_from_store, reader_data
-lazy from citydesk.pipelines.runner import exclusive
 
 OUT_OF_REACH = "Backups from before now, DVC's remotes and other copies of the project"
 
@@ -41,6 +39,8 @@ def show(reader_id: str) -> None:
     Example:
       citydesk readers show r7 > r7.json
     """
+    from citydesk.cleanup.readers import reader_data
+
     data = reader_data(Project.find(), reader_id)
     click.echo(json.dumps(data, indent=2, default=lambda time: time.isoformat()))
     if not (data["clicks"] or data["lists"] or data["reads"] or data["files"]):
@@ -59,6 +59,9 @@ def erase(reader_id: str) -> None:
     Example:
       citydesk readers erase r7
     """
+    from citydesk.cleanup.readers import erase_from_files, erase_from_store
+    from citydesk.pipelines.runner import exclusive
+
     project = Project.find()
     clicks = erase_from_store(project, reader_id)
     click.echo(f"Erased. Clicks deleted from the store: {clicks:,}. Later ones will be dropped.")

@@ -5,10 +5,7 @@ from typing import Any
 
 import click
 
-import citydesk
 from citydesk.cli.text import printable
-lazy from citydesk.data.context import REFERRER
-lazy from citydesk.data.spreadsheet import write_csv
 
 
 @click.command()
@@ -56,6 +53,10 @@ def command(
         )
     if any("=" not in pair for pair in context):
         raise click.UsageError("Write --context as KEY=VALUE, such as region=25.")
+
+    import citydesk
+    from citydesk.data.context import REFERRER
+    from citydesk.data.spreadsheet import write_csv
 
     model = citydesk.load(uri or None, ranker=ranker)
     filters: dict[str, Any] = {"max_age_hours": max_age_hours, "paywalled": paywalled}

@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 from citydesk.project.folder import Project
-lazy from citydesk.backup.restore import accept_store, restore
 
 
 @click.command("restore")
@@ -34,6 +33,7 @@ def command(
     """
     if without_backup == bool(file):
         raise click.UsageError("Give either a backup's FILE or --without-backup.")
+    from citydesk.backup.restore import accept_store, restore
 
     if file:
         here = Project.around() or Project(Path.cwd())

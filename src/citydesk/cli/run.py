@@ -15,7 +15,6 @@ from citydesk.pipelines.runner import exclusive, reproduce
 from citydesk.project.folder import Project
 from citydesk.project.params import override
 from citydesk.tracking.registry import CHAMPION, HOLD_NOTE, Registry
-lazy from citydesk.cleanup.automatic import clean_up, expire_clicks
 
 COLUMNS = {"hr_at_10": "HR@10", "ndcg_at_10": "NDCG@10", "mrr_at_10": "MRR@10"}
 RATIO = "MRR@10 over trending's (95% interval)"
@@ -53,6 +52,8 @@ def command(assignments: tuple[str, ...], automatic: bool) -> None:
 
 @contextmanager
 def cleaning_up(project: Project, registry: Registry) -> Iterator[None]:
+    from citydesk.cleanup.automatic import clean_up, expire_clicks
+
     try:
         expire_clicks(project)
         yield
@@ -99,5 +100,5 @@ def outcome(project: Project, registry: Registry, was_by_hand: bool) -> str:
     else:
         lines = [json.loads(project.registration.read_text())["summary"]]
     if project.sample.exists():
-        lines += ["", project.sample.read_text()]
+        lines += ["", project.sample.read_text("utf-8")]
     return "\n".join(lines)

@@ -27,5 +27,5 @@ def command(name: str, assignments: tuple[str, ...]) -> None:
     project = Project.find()
     with exclusive(project):
         reproduce(project, [f"{STUDIES}:publish_{name}"], assignments)
-        page = (project.reports / f"study-{name}.md").read_text()
+        page = (project.reports / f"study-{name}.md").read_text(encoding="utf-8")
     click.echo(f"\n{printable(page)}\nEvery row is in reports/study-{name}.csv.")

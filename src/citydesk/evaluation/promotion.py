@@ -1,7 +1,7 @@
 """Whether a new model should replace the champion."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -9,9 +9,9 @@ import pandas as pd
 from citydesk.data.arrays import Array
 from citydesk.evaluation.metrics import over_both_moments
 from citydesk.evaluation.significance import Interval, paired_difference
-lazy from citydesk.data.log import Log
-lazy from citydesk.evaluation.replay import AT_CLICK, at_both_moments, pick_questions, replay_ranks
-lazy from citydesk.recommender.recommender import About, Recommender
+
+if TYPE_CHECKING:
+    from citydesk.recommender.recommender import About, Recommender
 
 FEWEST_QUESTIONS = 10
 FEWEST_AGAINST_STARTER = 200
@@ -61,6 +61,9 @@ def compare(
     seed: int,
 ) -> Comparison | None:
     """Replay both from empty state, asking where neither was fitted. None: too little is left."""
+    from citydesk.data.log import Log
+    from citydesk.evaluation.replay import AT_CLICK, at_both_moments, pick_questions, replay_ranks
+
     start = max(span[0], first.about.fitted_until, second.about.fitted_until)
     if start >= span[1]:
         return None

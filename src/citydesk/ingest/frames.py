@@ -14,11 +14,6 @@ from citydesk.errors import CitydeskError
 from citydesk.ingest.formats.frame import FrameTable, as_frame
 from citydesk.ingest.layouts import ARTICLE_TABLE, PLAIN, match_columns, recognise
 from citydesk.ingest.settings import SourceSettings
-lazy from citydesk.ingest.article_tables import read_articles_of
-lazy from citydesk.ingest.log_batch import LogBatch
-lazy from citydesk.ingest.summary import ArticleSummary, ClickSummary
-lazy from citydesk.ingest.times import UNREADABLE, TimeParser
-lazy from citydesk.ingest.timezones import to_utc
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d")
 _STATUS_ROLES = {"status", "password", "post_type"}
@@ -60,6 +55,8 @@ def article_frame(table: Any, settings: SourceSettings) -> pd.DataFrame:
         and ("published_at" not in names or _is_plain(frame["published_at"], settings))
     ):
         return frame
+    from citydesk.ingest.article_tables import read_articles_of
+    from citydesk.ingest.summary import ArticleSummary
 
     settings = settings.model_copy(update={"article_columns": chosen})
     read = read_articles_of(FrameTable(frame, "articles"), settings, ArticleSummary())
@@ -96,6 +93,11 @@ def _is_plain(times: pd.Series, settings: SourceSettings) -> bool:
 def _read_clicks(
     frame: pd.DataFrame, chosen: dict[str, str], context: Sequence[str], settings: SourceSettings
 ) -> pd.DataFrame:
+    from citydesk.ingest.log_batch import LogBatch
+    from citydesk.ingest.summary import ClickSummary
+    from citydesk.ingest.times import UNREADABLE, TimeParser
+    from citydesk.ingest.timezones import to_utc
+
     table, summary = FrameTable(frame, "clicks"), ClickSummary()
     layout = recognise(table, chosen)
     used = dict.fromkeys(column for columns in layout.roles.values() for column in columns)

@@ -31,7 +31,7 @@ class _TextParser(HTMLParser):
         self.parts: list[str] = []
         self.images: list[dict[str, str]] = []
         self._hidden_by: str | None = None
-        # The parser would drop all that a CDATA section holds.
+        # The parser asserts on unknown <![sections.
         self.feed(_BARE_AMPERSAND.sub("&amp;", markup).replace("<![", "<! ["))
         self.close()
 

@@ -86,7 +86,7 @@ class SourceSettings(Settings):
     def _valid_pattern(cls, pattern: str | None) -> str | None:
         try:
             return pattern and re.compile(pattern).pattern
-        except re.PatternError as error:
+        except re.error as error:
             raise ValueError(f"{pattern!r} is no regular expression: {error}") from None
 
     @model_validator(mode="after")

@@ -62,7 +62,7 @@ def main(folder: str, caller: str) -> None:
     try:
         run(project)
     except CitydeskError as error:
-        (project.root / ERROR).write_text(str(error))
+        (project.root / ERROR).write_text(str(error), "utf-8")
         sys.exit(1)
     finally:
         gc.freeze()

@@ -85,7 +85,7 @@ def run_stages(project: Project, progress: bool) -> str:
             process.wait()
             raise
     if (refusal := project.root / stages.ERROR).exists():
-        message = refusal.read_text().replace(f"{project.root}{os.sep}", "")
+        message = refusal.read_text("utf-8").replace(f"{project.root}{os.sep}", "")
         error = CitydeskError(message.replace(" in params.yaml", " in the settings"))
         if said:  # such as why a worker ended
             error.add_note(said)
@@ -96,7 +96,7 @@ def run_stages(project: Project, progress: bool) -> str:
         )
     if process.returncode:
         raise RuntimeError(f"The pipeline failed:\n{said}")
-    return printed.read_text() + said
+    return printed.read_text("utf-8") + said
 
 
 def _follow(lines: Iterable[str], names: list[str], progress: bool) -> str:

@@ -19,9 +19,6 @@ from importlib import import_module
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-lazy import numba
-lazy import torch
-
 from citydesk.pipelines.fork_client import ADDRESS
 from citydesk.pipelines.stage import end_with_parent, run_stage
 
@@ -96,6 +93,9 @@ def _import_stage(name: str) -> Any:
 
 def _prepare_training() -> None:
     """torch and numba import as much again on first use, which each worker would repeat."""
+    import numba
+    import torch
+
     _import_stage("evaluate")
     numba.njit(lambda: None)()
     if not torch.cuda.device_count():  # CUDA does not survive a fork

@@ -12,11 +12,6 @@ from unittest.mock import patch
 
 import psutil
 from filelock import FileLock, Timeout
-lazy import dvc
-lazy from dvc.dvcfile import Lockfile
-lazy from dvc.exceptions import DvcException
-lazy from dvc.stage.exceptions import StageCmdFailedError
-lazy from dvc.utils.strictyaml import YAMLSyntaxError, YAMLValidationError
 
 from citydesk.cleanup.cache import noting_new_files
 from citydesk.cleanup.versions import project_id
@@ -74,7 +69,10 @@ def exclusive(project: Project) -> AbstractContextManager[object]:
 
 
 def _reproduce(project: Project, targets: Sequence[str], automatic: bool) -> None:
-    logger = logging.getLogger(dvc.__name__)  # after its import, which sets handlers of its own
+    from dvc.exceptions import DvcException
+    from dvc.stage.exceptions import StageCmdFailedError
+
+    logger = logging.getLogger("dvc")
     logger.handlers = [_Headings()]
     logger.propagate = False
     try:
@@ -100,6 +98,9 @@ def _reproduce(project: Project, targets: Sequence[str], automatic: bool) -> Non
 
 def _clear_debris(project: Project, repo: Any) -> None:
     """What a DVC that was killed while it wrote its own files leaves behind."""
+    from dvc.dvcfile import Lockfile
+    from dvc.utils.strictyaml import YAMLSyntaxError, YAMLValidationError
+
     claims = project.root / ".dvc/tmp/rwlock"
     if claims.exists() and not any(map(_is_dvc, re.findall(r'"pid": (\d+)', claims.read_text()))):
         claims.unlink()

@@ -16,13 +16,14 @@ from citydesk.project.folder import Project
 from citydesk.project.params import Params
 from citydesk.tracking.records import PARENT, Record, write_records
 from citydesk.validation.shares import KINDS, WindowedClicks
-lazy from citydesk.validation.checks import check_schema, check_windows  # after `quieten`
 
 DRIFTS_SHOWN = 3
 
 
 @stage
 def run(project: Project, params: Params) -> None:
+    from citydesk.validation.checks import check_schema, check_windows
+
     clicks, articles = read_counted(project.clicks), pd.read_parquet(project.articles)
     checks = check_schema(clicks, articles)
     if problems := [problem for check in checks for problem in check.problems]:

@@ -5,9 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-lazy from dvc.config import Config
-lazy from dvc.repo import Repo
-
 from citydesk.files import write_atomically
 from citydesk.hashing import digest
 from citydesk.project.folder import Project
@@ -22,6 +19,8 @@ class DvcCache:
 
     @classmethod
     def of(cls, project: Project) -> Self:
+        from dvc.config import Config
+
         own = project.workspace / ".dvc"
         settings = Config(str(own))["cache"]
         return cls(Path(settings.get("dir") or own / "cache").resolve(), "shared" in settings)
@@ -51,6 +50,8 @@ def is_in_git(project: Project) -> bool:
 
 
 def open_repo(project: Project) -> Any:
+    from dvc.repo import Repo
+
     # A project that came as a ZIP file has no git repository, and may have no .dvc folder.
     (project.root / ".dvc").mkdir(exist_ok=True)
     return Repo(str(project.root), config={"core": {"no_scm": not is_in_git(project)}})

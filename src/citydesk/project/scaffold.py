@@ -44,8 +44,8 @@ WIDTH = 100
 
 
 def project_files(params: Params) -> dict[str, str]:
-    copies = {name: (TEMPLATE / source).read_text() for name, source in STARTERS.items()}
-    generated = {name: (TEMPLATE / source).read_text() for name, source in GENERATED.items()}
+    copies = {name: (TEMPLATE / source).read_text("utf-8") for name, source in STARTERS.items()}
+    generated = {name: (TEMPLATE / source).read_text("utf-8") for name, source in GENERATED.items()}
     record = json.dumps(generated, indent=1) + "\n"  # by which an upgrade tells the user's edits
     return {"params.yaml": params_text(params), TEMPLATE_RECORD: record, **copies, **generated}
 
@@ -65,7 +65,7 @@ def write_project(folder: Path, params: Params) -> None:
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         if not path.exists():
-            path.write_text(text)
+            path.write_text(text, "utf-8")
         elif name.endswith("ignore"):
             path.write_bytes(path.read_bytes() + b"\n" + text.encode())
     if shutil.which("git"):

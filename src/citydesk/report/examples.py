@@ -7,8 +7,6 @@ from citydesk.evaluation.leaderboard import BASELINE
 from citydesk.project.folder import Project
 from citydesk.report.champions import ChampionHistory
 from citydesk.tracking.registry import Registry
-lazy from citydesk.evaluation.insights import example_lists
-lazy from citydesk.tracking.loading import load_version
 
 type Example = dict[str, Any]
 
@@ -19,6 +17,9 @@ def champions_examples(
     """The run has its gated ranker's. Any other is loaded, and given the log. None: that failed."""
     if champions.from_this_run and champions.current.model == "gated":
         return insights["examples"]
+    from citydesk.evaluation.insights import example_lists
+    from citydesk.tracking.loading import load_version
+
     try:
         model = load_version(project, registry, champions.current.version)
     except CitydeskError:

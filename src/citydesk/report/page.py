@@ -1,20 +1,15 @@
 """The report: one HTML file that needs nothing else."""
 
-import sys
-
 from filelock import FileLock
 
-from citydesk.errors import CitydeskError
 from citydesk.files import write_atomically
 from citydesk.project.folder import Project
 from citydesk.project.params import Params
+from citydesk.report import background, results
+from citydesk.report.data import ReportData
+from citydesk.report.templating import environment
 from citydesk.tracking.registry import Registry
-
-# Whoever changes the champion imports this module, and should pay for matplotlib only to draw.
-lazy from citydesk.report import background, results
-lazy from citydesk.report.data import ReportData
-lazy from citydesk.report.templating import environment
-lazy from citydesk.tracking.runs import attach
+from citydesk.tracking.runs import attach
 
 
 def write_report(project: Project, params: Params) -> None:
@@ -24,19 +19,6 @@ def write_report(project: Project, params: Params) -> None:
         data = ReportData.read(project, Registry.of(project, params.tracking))
         write_atomically(project.report, render(data))
         attach(project, params, project.report)
-
-
-def refresh_report(project: Project) -> None:
-    """After a change of champion: redraw the report, if there is one.
-
-    It waits for no run, and a failure is only a warning.
-    """
-    try:
-        if project.report.exists():
-            write_report(project, project.params)
-    except Exception as error:  # the champion has changed, whatever happens here
-        cause = error if isinstance(error, CitydeskError) else f"{error!r}. Use `citydesk report`."
-        print(f"The report may still describe the former champion. {cause}", file=sys.stderr)
 
 
 def render(data: ReportData, template: str = "report.html") -> str:

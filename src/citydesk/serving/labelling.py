@@ -3,14 +3,15 @@
 import asyncio
 from itertools import compress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from citydesk.recommender.ranker import STARTER
 from citydesk.serving.service import Service
 from citydesk.store.articles import StoredArticle, article_table
 from citydesk.store.rows import Writes
-lazy from citydesk.labels.chain import label_by_rules
-lazy from citydesk.labels.files import LabelFiles
-lazy from citydesk.labels.labeller import Labeller
+
+if TYPE_CHECKING:
+    from citydesk.labels.labeller import Labeller
 
 LABEL_BATCH = 50
 
@@ -53,6 +54,10 @@ class Labelling:
         }
 
     def _new_labeller(self, chain: Path) -> Labeller:
+        from citydesk.labels.chain import label_by_rules
+        from citydesk.labels.files import LabelFiles
+        from citydesk.labels.labeller import Labeller
+
         if self._service.live.version != STARTER:
             return Labeller.load(chain)
         # The site's own texts show which place names are ordinary words too.

@@ -32,12 +32,12 @@ class ListIds:
         nonce, content = bytes.fromhex(shown.list_id), to_json(shown[1:])
         packer = zlib.compressobj(1, wbits=WINDOW_BITS, memLevel=MEMORY_LEVEL)
         sealed = self._cipher.encrypt(nonce, packer.compress(content) + packer.flush(), None)
-        return base64.urlsafe_b64encode(nonce + sealed, padded=False).decode()
+        return base64.urlsafe_b64encode(nonce + sealed).decode().rstrip("=")
 
     def open(self, list_id: str) -> ShownList | None:
         """None if it was never served, or has expired."""
         try:
-            whole = base64.urlsafe_b64decode(list_id)
+            whole = base64.urlsafe_b64decode(f"{list_id}==")
             content = self._cipher.decrypt(whole[:NONCE_BYTES], whole[NONCE_BYTES:], None)
         except InvalidTag, ValueError:
             return None

@@ -6,7 +6,6 @@ import sys
 import time
 from functools import cache
 from typing import Any
-lazy import resource  # Windows has none
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
@@ -25,6 +24,7 @@ SPARE_FILES = 200  # for the store, the registry and a new champion
 def connection_limit() -> int:
     if sys.platform == "win32":
         return MAX_CONNECTIONS
+    import resource
 
     files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
     return min(MAX_CONNECTIONS, max(files - SPARE_FILES, files // 2))
