@@ -60,6 +60,7 @@ def test_it_keeps_what_was_withdrawn_and_what_it_is(model, tmp_path):
     assert_same_lists(all_lists(loaded, ["stranger"]), all_lists(model, ["stranger"]))
 
 
+@pytest.mark.slow
 def test_a_new_process_loads_it_and_answers_alike(model, clicks, tmp_path):
     save_bundle(model, tmp_path)
     history = clicks["article_id"][-3:].tolist()

@@ -4,6 +4,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import pytest
 from projects import call
 
 import citydesk
@@ -19,6 +20,7 @@ def visit_gap():
 ASK = "from citydesk.probe import visit_gap as f; print(f(), sum(f.stats.cache_hits.values()))"
 
 
+@pytest.mark.slow
 def test_a_changed_constant_in_data_is_compiled_anew_and_other_edits_are_not(tmp_path):
     package = Path(shutil.copytree(Path(citydesk.__file__).parent, tmp_path / "citydesk"))
     (package / "probe.py").write_text(PROBE)

@@ -214,6 +214,7 @@ def test_a_model_is_checked_against_the_editors(label):
         label(articles.assign(locality=np.resize(["local", "nonlocal"], 60)))
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes(label, server, tmp_path):
     stories(40).to_csv(tmp_path / "in.csv", index=False)
     half_way, killed = threading.Event(), threading.Event()

@@ -99,6 +99,7 @@ def test_before_the_first_run_a_command_asks_for_one(tmp_path, command):
     assert (result.exit_code, "citydesk run" in result.output) == (1, True)
 
 
+@pytest.mark.slow
 def test_a_tracking_server_that_is_down_stops_the_run_before_any_training(free_port, tmp_path):
     invoke("init", ".", "-S", f"tracking.uri=http://127.0.0.1:{free_port}")
     result = invoke("run")

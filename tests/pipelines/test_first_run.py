@@ -145,6 +145,7 @@ def test_what_cannot_be_loaded_is_named(project, monkeypatch, uri, said):
         citydesk.load(uri)
 
 
+@pytest.mark.slow
 def test_mlflow_loads_the_champion_in_a_new_process(project):
     from citydesk.recommender.bundle import load_bundle
 

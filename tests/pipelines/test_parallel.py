@@ -94,6 +94,7 @@ def test_a_pickled_expert_names_its_module_for_a_spawned_worker_to_import():
     assert pickle.loads(pickled).describe() == Audiences(("region",)).describe()
 
 
+@pytest.mark.slow
 def test_an_unreachable_scheduler_is_named(free_port):
     address = f"tcp://127.0.0.1:{free_port}"
     with pytest.raises(CitydeskError, match=f"No Dask scheduler answers at {address}"):

@@ -42,6 +42,7 @@ def test_a_file_uri_needs_no_store(trained_project, tmp_path, monkeypatch):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "damage", [lambda whole: b"no database " * 500, lambda whole: whole[:5000]], ids=["text", "cut"]
 )
@@ -101,6 +102,7 @@ def test_a_version_holds_no_pickle_and_names_one_module_of_ours(registry):
     assert ours == ["from citydesk.pyfunc import Recommendations"]
 
 
+@pytest.mark.slow
 def test_the_fingerprint_notices_a_promotion_and_imports_mlflow_only_without_the_runner(
     own_project, registry, monkeypatch
 ):

@@ -142,6 +142,7 @@ def test_a_version_that_does_not_load_is_not_promoted(own_project, change, said)
     assert registry.version_of("champion") == "1"
 
 
+@pytest.mark.slow
 def test_a_stage_that_refuses_its_input_ends_the_run_in_one_line(own_project):
     (own_project.root / "empty.csv").write_text("reader_id,article_id,time\n")
     result = citydesk("run", *settings("data.clicks=empty.csv"), cwd=own_project.root, check=False)

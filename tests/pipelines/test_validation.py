@@ -198,9 +198,8 @@ def test_articles_without_category_or_locality_pass(check):
     assert check(CLICKS, ARTICLES.assign(category="", locality=""))["passed"]
 
 
-@pytest.mark.parametrize(
-    "end", ["2017-10-11 03:00Z", pytest.param("2017-10-13 00:00Z", marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("end", ["2017-10-11 03:00Z", "2017-10-13 00:00Z"])
 def test_globo_drifts_and_passes(check, real_data, end):
     files = [f"data.{name}={real_data}/globo/{name}.parquet" for name in ("clicks", "articles")]
     clicks, articles, _ = ingest(override(Params(), files).data, real_data)

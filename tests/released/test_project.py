@@ -32,6 +32,7 @@ def answers(project, way):
     return json.loads(asked.stdout)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["load", "pyfunc"])
 def test_its_registered_versions_answer_as_they_did(project, way):
     # The release's `load` took only withdrawals and erasures from the store.

@@ -419,6 +419,7 @@ def test_a_broken_rules_file_stops_the_start(trained_project, tmp_path, monkeypa
     assert "editorial.yaml, line 1" in result.output
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
 def test_the_api_page_needs_no_other_host(site):
     outside = []
@@ -438,6 +439,7 @@ def test_the_api_page_needs_no_other_host(site):
     assert outside == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", schemathesis.GenerationMode)
 def test_generated_requests_get_no_server_error_and_only_described_answers(site, mode):
     description = schemathesis.openapi.from_dict(site.get("/openapi.json").json())

@@ -126,6 +126,7 @@ def test_an_unknown_ranker_is_refused_with_those_that_exist(site, project, ranke
         assert said in CliRunner().invoke(main, ["recommend", "--ranker", ranker]).stderr
 
 
+@pytest.mark.slow
 def test_an_alias_is_followed_and_versions_come_and_go_under_load(site, project, monkeypatch):
     registry = registry_of(project)
     third = registry.add(project.bundles / "trending", registry.get("1").run_id, {"fusion": "t"})

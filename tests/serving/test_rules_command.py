@@ -15,6 +15,7 @@ def table(project, rules, tmp_path, monkeypatch):
     return {name: (float(free), float(ruled)) for name, free, ruled in rows}, result.output
 
 
+@pytest.mark.slow
 def test_rules_that_match_nothing_cost_nothing_and_are_named(
     trained_project, tmp_path, monkeypatch
 ):

@@ -147,6 +147,7 @@ def test_spoiled_labels_leave_the_real_ones_alone(log):
     assert log.catalogue.to_frame()[real.columns].equals(real)
 
 
+@pytest.mark.slow
 def test_no_local_article_and_a_five_click_segment_get_notes(frames):
     clicks, articles = frames
     rare = clicks.iloc[:40].drop_duplicates("reader_id").head(5).assign(article_id="rare")

@@ -44,10 +44,8 @@ def test_without_local_taste_no_local_model_helps(no_taste):
     assert "helps" not in set(no_taste.comparisons["verdict"])
 
 
-@pytest.mark.parametrize(
-    "category",
-    ["Sports", *(pytest.param(one, marks=pytest.mark.slow) for one in ("News", "Life & Culture"))],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("category", ["Sports", "News", "Life & Culture"])
 def test_a_local_taste_in_one_category_is_found_there(category):
     assert helped(on_syracuse(**{category: 1})) == {category}
 
@@ -109,6 +107,7 @@ def test_a_category_of_one_locality_meets_the_global_model_only(frames):
     assert (kinds["Sports/all"], kinds["News/all"]) == ("wholly local", "not local")
 
 
+@pytest.mark.slow
 def test_a_five_click_category_gets_a_note_and_its_name_stays_text(frames):
     clicks, articles = frames
     extra = pd.DataFrame({"article_id": ["rare"], "category": ["<b>|Chess"], "url": ["http://["]})
