@@ -67,8 +67,8 @@ def test_plain_dvc_then_a_run_then_both_studies_work_in_it(project):
 
     said = citydesk("run", cwd=project).stdout
     assert "Brought up to date, with your edits kept: " in said and "Leaderboard" in said
-    # The upgrade gives these two stages new inputs and outputs, and retrains no expert.
-    assert re.findall(r"^== (\w+)", said, re.MULTILINE)[:2] == ["fusion", "evaluate"]
+    # The upgrade gives these stages new inputs and outputs, and retrains no expert.
+    assert re.findall(r"^== (\w+)", said, re.MULTILINE)[:3] == ["label", "fusion", "evaluate"]
     pipeline = (project / "dvc.yaml").read_text()
     assert "  # Ours: the night editor wants a copy.\n  night_copy:\n" in pipeline
     assert "title: Loss in training # ours\n" in pipeline
